@@ -1,0 +1,1 @@
+"""Find objects and their stages in an image, without torch."""

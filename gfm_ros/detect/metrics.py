@@ -1,0 +1,39 @@
+"""Score detections against labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gfm_ros.detect.detections import Detections, iou_xyxy
+
+OVERLAPS = np.linspace(0.5, 0.95, 10)
+_RECALLS = np.linspace(0, 1, 101)
+
+
+def match(found: Detections, truth: Detections) -> NDArray[np.bool_]:
+    """Mark the true positives at each of `OVERLAPS`, as (n, 10). As in COCO, higher scores choose first."""
+    overlaps = iou_xyxy(found.boxes, truth.boxes) * (found.labels[:, None] == truth.labels)
+    hits = np.zeros((len(found), len(OVERLAPS)), bool)
+    free = np.ones((len(OVERLAPS), len(truth)), bool)
+    order = np.argsort(-found.scores, kind="stable")
+    for row in order[overlaps.max(axis=1, initial=0)[order] >= OVERLAPS[0]]:
+        available = overlaps[row] * free
+        hits[row] = available.max(axis=1) >= OVERLAPS
+        free[hits[row], available.argmax(axis=1)[hits[row]]] = False
+    return hits
+
+
+def average_precision(hits: NDArray[np.bool_], objects: int) -> float:
+    """COCO's 101-point average precision, from (n,) hits in order of falling score."""
+    true = np.cumsum(hits)
+    envelope = np.maximum.accumulate((true / np.arange(1, len(hits) + 1))[::-1])[::-1]
+    return float(np.append(envelope, 0)[np.searchsorted(true / objects, _RECALLS - 1e-9)].mean())
+
+
+def ranked_hits(pairs: Sequence[tuple[Detections, Detections]]) -> list[NDArray[np.bool_]]:
+    """For each stage, the (n, 10) hits over all (found, truth) `pairs`, in order of falling score."""
+    order = np.argsort(-np.concatenate([found.scores for found, _ in pairs]), kind="stable")
+    labels = np.concatenate([found.labels for found, _ in pairs])[order]
+    hits = np.concatenate([match(found, truth) for found, truth in pairs])[order]
+    return [hits[labels == label] for label in range(len(pairs[0][0].stages))]

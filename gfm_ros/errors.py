@@ -1,0 +1,33 @@
+"""Errors whose text is meant for the user."""
+
+
+class GfmError(Exception):
+    """Something the user can put right; the message names the cause."""
+
+
+class ConfigError(GfmError):
+    """A setting, crop profile, recipe or tree list is wrong."""
+
+
+class SourceError(GfmError):
+    """A source of frames cannot be opened, or ended before it should."""
+
+
+class FrameError(GfmError):
+    """One frame cannot be read; the rest of its source may be fine."""
+
+
+class ModelError(GfmError):
+    """A model is missing, damaged or made for another crop."""
+
+
+class DatasetError(GfmError):
+    """A labelled data set cannot be used."""
+
+
+class StoreError(GfmError):
+    """The season store cannot be used as asked."""
+
+
+class SetupError(GfmError):
+    """An optional part of the installation is missing."""

@@ -1,0 +1,1 @@
+"""Turn photos, videos, bags and cameras into frames."""

@@ -1,0 +1,149 @@
+import math
+import shutil
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace as Fields
+
+import cv2
+import numpy as np
+import pytest
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from gfm_ros.errors import FrameError, SourceError
+from gfm_ros.ingest.frame import Position
+from gfm_ros.ingest.joiner import FIX, STAMPED_TREE, TREE, Joiner
+from gfm_ros.ingest.ros_images import IMAGE, RawImage
+from gfm_ros.ingest.sources import open_source
+from gfm_ros.times import to_microseconds, utc_now
+from support import close, day, gradient, shared
+
+TYPES = get_typestore(Stores.ROS2_HUMBLE)
+SECOND = 10**9
+NOON = to_microseconds(day(0)) * 1000
+
+
+def header(time, frame_id=""):
+    return TYPES.types[STAMPED_TREE](TYPES.types["builtin_interfaces/msg/Time"](*divmod(time, SECOND)), frame_id)
+
+
+def image(time):
+    return TYPES.types[IMAGE](header(time), 48, 64, "bgr8", 0, 192, gradient().ravel())
+
+
+def fix(time, status=0, lat=30.0):
+    return Fields(header=header(time), status=Fields(status=status), latitude=lat, longitude=120.0, altitude=math.nan)
+
+
+def joined(*messages):
+    joiner = Joiner("topic", wait=SECOND)
+    for order, (kind, message) in enumerate(messages):
+        joiner.add(kind, message, sent=order, clock=NOON + order, arrived=order)
+        assert not list(joiner.release(order))
+    return [frame.capture for frame in joiner.release()]
+
+
+def rows_of(encoding):
+    bgr = gradient()
+    if encoding == "nv12":
+        planes = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420)
+        return np.vstack([planes[:48], planes[48:].reshape(2, -1).T.reshape(24, 64)])
+    if encoding == "bayer_rggb8":
+        y, x = np.mgrid[:48, :64]
+        return bgr[y, x, 2 - y % 2 - x % 2]
+    if encoding == "rgb16":
+        return (bgr[..., ::-1].astype(np.uint16) * 256).astype(">u2", order="C").view(np.uint8).reshape(48, -1)
+    codes = {"rgb8": cv2.COLOR_BGR2RGB, "bgra8": cv2.COLOR_BGR2BGRA, "yuv422_yuy2": cv2.COLOR_BGR2YUV_YUY2}
+    return (cv2.cvtColor(bgr, codes[encoding]) if encoding in codes else bgr).reshape(48, -1)
+
+
+@pytest.mark.parametrize("padding", [0, 8])
+@pytest.mark.parametrize("encoding", ["bgr8", "8UC3", "rgb8", "bgra8", "yuv422_yuy2", "nv12", "bayer_rggb8", "rgb16"])
+def test_encodings_give_the_same_pixels(encoding, padding):
+    rows = np.pad(rows_of(encoding), [(0, 0), (0, padding)])
+    pixels, size = RawImage(rows.tobytes(), encoding, 64, 48, rows.shape[1], big_endian=True).decode()
+    assert size == (64, 48)
+    assert close(pixels, gradient())
+
+
+@pytest.mark.parametrize(("encoding", "length"), [("bgr8", 10), ("bgr8", 0), ("32FC1", 64 * 48 * 4), ("h264", 9999)])
+def test_a_bad_image_is_a_frame_error(encoding, length):
+    with pytest.raises(FrameError):
+        RawImage(bytes(length), encoding, 64, 48, 0, big_endian=False).decode()
+
+
+def test_a_stamped_id_goes_by_its_stamp_whenever_it_is_delivered():
+    captures = joined(
+        (STAMPED_TREE, header(NOON + SECOND, "B")),
+        (IMAGE, image(NOON - 1)),
+        (IMAGE, image(NOON)),
+        (IMAGE, image(NOON + SECOND)),
+        (STAMPED_TREE, header(NOON, "A")),
+    )
+    assert [each.tree for each in captures] == [None, "A", "B"]
+
+
+def test_a_plain_id_holds_from_when_it_is_sent_until_it_is_cleared():
+    named, cleared = (TREE, Fields(data="A")), (TREE, Fields(data=""))
+    captures = joined((IMAGE, image(NOON)), named, (IMAGE, image(NOON)), cleared, (IMAGE, image(NOON)))
+    assert [each.tree for each in captures] == [None, "A", None]
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        (fix(NOON), Position(30.0, 120.0)),
+        (fix(NOON - 2 * SECOND), None),
+        (fix(NOON, status=-1), None),
+        (fix(NOON, lat=math.nan), None),
+    ],
+)
+def test_only_a_fresh_true_fix_is_a_position(message, expected):
+    assert joined((FIX, message), (IMAGE, image(NOON)))[0].position == expected
+
+
+@pytest.mark.parametrize("stamp", [0, 5 * SECOND])
+def test_a_stamp_that_counts_from_zero_gives_way_to_the_clock(stamp):
+    assert joined((IMAGE, image(stamp)))[0].time == day(0)
+
+
+def test_a_bag_gives_back_what_was_simulated(bag, season):
+    source = open_source(str(bag), utc_now)
+    assert source.total == len(season)
+    for frame, view in zip(source.frames, [view for view, _ in zip(season, range(10), strict=False)], strict=False):
+        read, made = frame.capture, view.frame.capture
+        assert (read.time, read.tree, read.position, read.simulated) == (made.time, made.tree, made.position, True)
+        assert read.heading == pytest.approx(made.heading)
+        assert frame.picture == view.frame.picture
+
+
+def test_a_bag_with_two_cameras_asks_which(tmp_path):
+    with Writer(tmp_path / "bag", version=9, storage_plugin=StoragePlugin.MCAP) as writer:
+        for topic in ("/left", "/right"):
+            connection = writer.add_connection(topic, IMAGE, typestore=TYPES)
+            writer.write(connection, NOON, TYPES.serialize_cdr(image(NOON), IMAGE))
+    with pytest.raises(SourceError, match="/left, /right"):
+        open_source(str(tmp_path / "bag"), utc_now)
+    (frame,) = open_source(str(tmp_path / "bag"), utc_now, bag_topic="right").frames
+    assert close(frame.picture.decode()[0], gradient(), 0)
+
+
+def test_a_bag_that_gives_less_than_it_declares_is_no_success(bag, tmp_path):
+    copy = shutil.copytree(bag, tmp_path / "bag")
+    with closing(sqlite3.connect(next(copy.glob("*.db3")))) as database, database:
+        database.execute("DELETE FROM messages WHERE id > 8")
+    with pytest.raises(SourceError, match="declares 112 images but gave 2"):
+        list(open_source(str(copy), utc_now).frames)
+
+
+def test_a_damaged_bag_is_an_error(tmp_path):
+    (tmp_path / "a.mcap").write_bytes(b"not a bag")
+    with pytest.raises(SourceError, match="not a readable bag"):
+        open_source(str(tmp_path / "a.mcap"), utc_now)
+
+
+def test_real_bags():
+    found = list(open_source(str(shared("samples/rosbags/images_db3")), utc_now).frames)
+    assert [frame.picture.decode()[1] for frame in found] == [(2, 2)] * 3
+    with pytest.raises(SourceError, match=r"holds no images.*/topic"):
+        open_source(str(shared("samples/rosbags/talker_mcap")), utc_now)

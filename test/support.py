@@ -1,0 +1,79 @@
+"""What several tests need."""
+
+import json
+import subprocess
+import sys
+from datetime import datetime, timedelta
+from itertools import count
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from gfm_ros.detect.detections import Detections
+from gfm_ros.detect.observation import Observation
+from gfm_ros.ingest.frame import Capture
+
+ROOT = Path(__file__).resolve().parent.parent
+GFM = [sys.executable, "-m", "gfm_ros.cli"]
+ZONE = ZoneInfo("Asia/Shanghai")
+STAGES = ("immature", "mature", "overripe")
+_IDS = count()
+
+
+def shared(path):
+    """Public data and sample files, which are not part of the repository."""
+    found = ROOT.parent / "shared" / path
+    if not found.exists():
+        pytest.skip(f"{path} is not in ../shared")
+    return found
+
+
+def gfm(*arguments, code=0, **options):
+    done = subprocess.run([*GFM, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == code, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def status(store, *arguments):
+    return {
+        each["tree"]: each for each in json.loads(gfm("status", "--store", store, "--json", *arguments).stdout)["trees"]
+    }
+
+
+def day(number):
+    return datetime(2027, 4, 1, 9, tzinfo=ZONE) + timedelta(days=number)
+
+
+def seen(counts, tree="T1", time=day(0), stages=STAGES, **capture):  # noqa: B008
+    labels = np.repeat(np.arange(len(counts)), counts)
+    found = Detections.of(stages, np.tile([0, 0, 9, 9], len(labels)), labels, np.ones(len(labels)))
+    about = {"id": f"frame-{next(_IDS)}", "source": "a.jpg", "tree": tree, "time": time} | capture
+    return Observation(Capture(**about), (640, 480), found, "model")
+
+
+def gradient(width=64, height=48):
+    """An image in which every turn, flip and swap of channels shows."""
+    y, x = np.mgrid[:height, :width]
+    return np.dstack([40 + x * 160 // width, 40 + y * 160 // height, np.full_like(x, 200)]).astype(np.uint8)
+
+
+def close(first, second, within=6):
+    return first.shape == second.shape and np.abs(first.astype(int) - second).mean() <= within
+
+
+def ripe_share_folders(folder):
+    """Copy strawberry val into a folder per ten photos, in order of ripeness; return each folder's true ripe share."""
+    from gfm_ros.detect.dataset import Dataset
+
+    photos = sorted(Dataset(shared("data/strawberry")).photos("val"), key=lambda each: each.labels.mean())
+    truth = {}
+    for start in range(0, len(photos), 10):
+        name, group = f"bed{start // 10}", photos[start : start + 10]
+        (folder / name).mkdir(parents=True)
+        for photo in group:
+            (folder / name / photo.path.name).write_bytes(photo.path.read_bytes())
+        truth[name] = np.concatenate([photo.labels for photo in group]).mean()
+    return truth
