@@ -1,0 +1,7 @@
+# Ripe is the last stage, so the window never closes. Every number is an assumption.
+name: strawberry
+stages: [unripe, ripe]
+target: ripe
+opens_at: 0.5
+min_objects: 10
+season_days: 30

@@ -1,0 +1,1 @@
+"""Put each observation down to a tree and keep the season."""

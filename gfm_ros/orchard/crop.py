@@ -1,0 +1,84 @@
+"""The crop profile: stages, and the shares at which the window opens and closes."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from gfm_ros.errors import ConfigError, ModelError
+from gfm_ros.resources import locate, shipped_names
+from gfm_ros.schema import Strict, load_yaml
+
+DEFAULT_CROP = "torreya"
+_FOLDER = "config/crops"
+
+
+class Crop(Strict):
+    name: str = Field(min_length=1)
+    stages: tuple[str, ...] = Field(min_length=1)
+    """In ripening order."""
+    target: str
+    """The stage at which to act."""
+    action: str = "harvest"
+    """What to do then, as alerts put it."""
+    opens_at: float = Field(0.5, gt=0, le=1)
+    """The window opens when this share has reached the target stage or passed it."""
+    closes_at: float = Field(0.5, gt=0, le=1)
+    """It closes when this share has passed it."""
+    approaching_from: float = Field(0.25, gt=0, le=1)
+    """The window is approaching from this fraction of `opens_at`."""
+    closing_from: float = Field(0.5, gt=0, le=1)
+    """An open window is closing from this fraction of `closes_at`."""
+    min_objects: PositiveInt = 20
+    """A visit that found fewer says nothing about the tree."""
+    likeness: float = Field(0.05, ge=0, lt=1)
+    """The correlation between the stages of two objects in one frame, which widens every interval."""
+    stale_days: PositiveFloat = Field(4.0, le=3650)
+    """A tree not seen for longer is unknown."""
+    season_days: PositiveFloat = Field(120.0, le=3650)
+    """Visits and alerts farther apart belong to different seasons."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_a_draft(cls, values: Any) -> Any:
+        if isinstance(values, dict) and "draft" in values:
+            raise ValueError("this is a draft. Put the stages in ripening order, set the target, and delete 'draft'.")
+        return values
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Crop":
+        if len(set(self.stages)) < len(self.stages):
+            raise ValueError("a stage is listed twice")
+        if self.target not in self.stages:
+            raise ValueError(f"the target '{self.target}' is not one of the stages")
+        return self
+
+    def require_model(self, stages: Collection[str]) -> None:
+        """Refuse a model whose stages are not exactly this crop's; their order does not matter."""
+        if set(stages) != set(self.stages):
+            raise ModelError(
+                f"The model's stages ({', '.join(stages)}) do not match those of the crop '{self.name}' "
+                f"({', '.join(self.stages)}). Name another model or crop."
+            )
+
+
+def load_crop(name_or_path: str | Path) -> Crop:
+    """Read a shipped profile or a YAML file."""
+    return load_yaml(Crop, locate(name_or_path, folder=_FOLDER, suffix=".yaml", kind="crop"))
+
+
+def shipped_crop_with(stages: Collection[str]) -> Crop:
+    """Find the shipped profile that has these stages, trying the default first."""
+    for name in (DEFAULT_CROP, *shipped_names(_FOLDER, ".yaml")):
+        if set(stages) <= set((crop := load_crop(name)).stages):
+            return crop
+    raise ConfigError(f"No shipped crop has the stages {', '.join(stages)}: name a profile with --crop (crop:=).")
+
+
+def draft_profile(name: str, stages: Collection[str]) -> str:
+    """A profile for a new model, refused until the user has finished it: label order says nothing of ripening."""
+    values = {"draft": True, "name": name, "stages": list(stages), "target": ""}
+    guide = "# Put the stages in ripening order, set the target to the one at which you act, and delete 'draft'.\n"
+    return guide + yaml.safe_dump(values, sort_keys=False, allow_unicode=True)

@@ -1,0 +1,1 @@
+"""Present the orchard's state."""

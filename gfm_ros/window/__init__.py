@@ -1,0 +1,1 @@
+"""From a tree's visits to its state, its window and its alerts."""

@@ -1,0 +1,55 @@
+import os
+from contextlib import closing
+
+import pytest
+from hypothesis import settings
+
+from gfm_ros.detect.detector import Detector
+from gfm_ros.orchard.crop import load_crop
+from gfm_ros.orchard.store import Store
+from gfm_ros.simulate.recordings import write_bag, write_photos
+from gfm_ros.simulate.season import Season
+
+# Discovery stays on this machine, in a domain of this run's own.
+os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(20 + os.getpid() % 50))
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _ros_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros-home"))
+
+
+@pytest.fixture(scope="session")
+def season():
+    return Season(seed=3, size=4, visits=7, views=4)
+
+
+@pytest.fixture(scope="session")
+def bag(season, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulated") / "bag"
+    list(write_bag(season, folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """Two trees, visited twice."""
+    folder = tmp_path_factory.mktemp("simulated") / "photos"
+    list(write_photos(Season(size=2, visits=2, views=2), folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def detector():
+    return Detector.load("torreya-sim")
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(Store(tmp_path / "season.db", crop=load_crop("torreya"), timezone="Asia/Shanghai")) as opened:
+        yield opened
