@@ -1,0 +1,3 @@
+# A trained network taught another crop.
+steps: 1200
+learning_rate: 0.003

@@ -1,0 +1,15 @@
+"""Make weights. The only package that imports torch and ultralytics."""
+
+from importlib.util import find_spec
+
+from gfm_ros.errors import SetupError
+from gfm_ros.offline import silence_openvino, silence_ultralytics
+
+if not all(find_spec(name) for name in ("torch", "ultralytics", "nncf", "safetensors")):
+    raise SetupError("Training and export need the 'train' extra. In the repository, run: pip install '.[train]'")
+
+silence_openvino()
+silence_ultralytics()
+
+# Ultralytics sets OMP_NUM_THREADS=1 as it is imported, which pins torch to one core unless torch is there first.
+import torch  # noqa: E402, F401

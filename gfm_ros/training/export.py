@@ -1,0 +1,69 @@
+"""Export a checkpoint as an ONNX file that describes itself, quantised to INT8 on real photos."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from io import BytesIO
+from pathlib import Path
+
+import nncf
+import numpy as np
+import onnx
+import torch
+
+from gfm_ros.atomic import replacing
+from gfm_ros.detect.dataset import LabelledPhoto
+from gfm_ros.detect.detector import pad_to_stride
+from gfm_ros.detect.info import METADATA_KEY, ModelInfo
+from gfm_ros.ingest.images import Pixels, scale_to
+from gfm_ros.training.deploy import Deployed
+from gfm_ros.training.network import Network
+
+CALIBRATION_PHOTOS = 96
+
+
+def to_onnx(network: Network) -> onnx.ModelProto:
+    """Trace a network, for frames of any size that is a multiple of 32."""
+    file = BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            Deployed(network),
+            (torch.zeros(1, 64, 96, 3, dtype=torch.uint8),),
+            file,  # type: ignore[arg-type]
+            input_names=["image"],
+            output_names=["stages", "sides"],
+            dynamic_axes={"image": {1: "height", 2: "width"}, "stages": {1: "cells"}, "sides": {1: "cells"}},
+            opset_version=17,
+            dynamo=False,
+        )
+    return onnx.load_from_string(file.getvalue())
+
+
+def quantise(model: onnx.ModelProto, images: Sequence[Pixels]) -> onnx.ModelProto:
+    """Quantise to INT8 with 7-bit weights, which cannot saturate AVX2's 16-bit sums. Attention stays in floats."""
+    nncf.set_log_level(logging.ERROR)
+    attention = [node.name for node in model.graph.node if "/attention/" in node.name]
+    return nncf.quantize(
+        model,
+        nncf.Dataset([{"image": pad_to_stride(image)[None]} for image in images]),
+        preset=nncf.QuantizationPreset.PERFORMANCE,
+        subset_size=len(images),
+        ignored_scope=nncf.IgnoredScope(names=attention, validate=False),
+        advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+    )
+
+
+def write_onnx(model: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
+    onnx.helper.set_model_props(model, {METADATA_KEY: info.model_dump_json()})
+    with replacing(path) as scratch:
+        scratch.write_bytes(model.SerializeToString())
+
+
+def export(network: Network, info: ModelInfo, path: Path, calibration: Sequence[LabelledPhoto] = ()) -> None:
+    """Write `network` to `path`: as INT8 if there are photos to calibrate on, else as FP32."""
+    model = to_onnx(network)
+    if calibration:
+        spread = np.unique(np.linspace(0, len(calibration) - 1, CALIBRATION_PHOTOS).astype(int))
+        model = quantise(model, [scale_to(calibration[index].read(info.size)[0], info.size) for index in spread])
+    write_onnx(model, info.model_copy(update={"precision": "int8" if calibration else "fp32"}), path)

@@ -1,0 +1,53 @@
+"""How a network is trained."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from gfm_ros.detect.info import MAX_SIZE
+from gfm_ros.resources import locate
+from gfm_ros.schema import Strict, load_yaml, validate
+
+
+class Augmentation(Strict):
+    """Random changes to each training sample."""
+
+    mosaic: float = Field(0.7, ge=0, le=1)
+    """Share of samples that are put together from four photos."""
+    on_object: float = Field(0.6, ge=0, le=1)
+    """Share of crops placed so that they show an object."""
+    zoom: tuple[PositiveFloat, PositiveFloat] = (0.6, 1.6)
+    turn: float = Field(0.25, ge=0, le=1)
+    """Share of crops turned by a multiple of 90 degrees. Half of all are mirrored."""
+    hue: float = Field(4.0, ge=0, le=180)
+    """Largest shift in degrees. Colour tells the stages apart, so this stays small."""
+    saturation: float = Field(0.4, ge=0, lt=1)
+    brightness: float = Field(0.4, ge=0, lt=1)
+    blur: float = Field(0.1, ge=0, le=1)
+    """Share of samples that are blurred."""
+
+
+class Recipe(Strict):
+    """The settings of one training run."""
+
+    layout: str = "edge"
+    """A shipped name or a file; a run that starts from a checkpoint keeps that checkpoint's."""
+    size: int = Field(416, ge=64, le=MAX_SIZE, multiple_of=32)
+    """The longer side of a photo as the model sees it."""
+    window: int = Field(320, ge=64, multiple_of=32)
+    """The side of the square crops trained on. Cost follows this, not `size`."""
+    steps: PositiveInt = 1500
+    batch: int = Field(16, ge=2)
+    optimizer: Literal["muon", "adamw"] = "muon"
+    learning_rate: PositiveFloat = 0.003
+    weight_decay: float = Field(0.05, ge=0)
+    seed: int = Field(0, ge=0)
+    augmentation: Augmentation = Augmentation()
+
+
+def load_recipe(name_or_path: str | Path, **changes: object) -> Recipe:
+    """Read a shipped recipe or a YAML file; `changes` that are not None win over it."""
+    recipe = load_yaml(Recipe, locate(name_or_path, folder="config/recipes", suffix=".yaml", kind="recipe"))
+    given = {name: value for name, value in changes.items() if value is not None}
+    return validate(Recipe, recipe.model_dump() | given, origin="The options")
