@@ -11,8 +11,11 @@ from rosbags.typesys import Stores, get_typestore
 
 from gfm_ros.errors import GfmError, SourceError
 from gfm_ros.ingest.frame import Capture, Frame, Skipped, Source
-from gfm_ros.ingest.joiner import CONTEXT_TOPICS, FIX, IMU, REPLAY_WAIT_NS, Joiner
+from gfm_ros.ingest.joiner import CONTEXT_TOPICS, FIX, IMU, Joiner
 from gfm_ros.ingest.ros_images import COMPRESSED_IMAGE, IMAGE
+
+_WAIT_NS = 1_000_000_000
+"""How much later than its image an id or pose may have been logged."""
 
 
 def open_bag(path: Path, origin: Capture, *, topic: str = "") -> Source:
@@ -23,15 +26,16 @@ def open_bag(path: Path, origin: Capture, *, topic: str = "") -> Source:
 
 
 def _frames(path: Path, origin: Capture, topic: str, declared: int) -> Iterator[Frame | Skipped]:
-    joiner, read = Joiner(origin.source, wait=REPLAY_WAIT_NS), 0
+    joiner, read = Joiner(origin.source, wait=_WAIT_NS), 0
 
     def release(now: float) -> Iterator[Frame]:
         for frame in joiner.release(now):
             yield replace(frame, capture=replace(frame.capture, folders=origin.folders))
 
     with _reading(path) as reader:
-        images = _images(reader, path, topic)
-        for connection, logged, data in reader.messages([*images, *_context(reader)]):
+        images, context = _images(reader, path, topic), list(_context(reader))
+        joiner.expected = {each.msgtype for each in context}
+        for connection, logged, data in reader.messages(images + context):
             read += connection.topic == images[0].topic
             try:
                 message = reader.deserialize(data, connection.msgtype)

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Generic, TypeVar
 
 from gfm_ros.ingest.frame import Capture, Encoded, Frame, Position, content_id
@@ -16,8 +16,6 @@ TREE, STAMPED_TREE = "std_msgs/msg/String", "std_msgs/msg/Header"
 FIX, IMU = "sensor_msgs/msg/NavSatFix", "sensor_msgs/msg/Imu"
 CONTEXT_TOPICS = {TREE: "tree_id", STAMPED_TREE: "tree_id/stamped", FIX: "fix", IMU: "imu"}
 
-REPLAY_WAIT_NS = 250_000_000
-"""How long a replayed image waits for an id or pose that was stamped before it but is delivered after."""
 POSE_LIFE_NS = 1_000_000_000
 _HISTORY = 20_000
 
@@ -38,16 +36,24 @@ class _Timeline(Generic[T]):
             stale = slice(_HISTORY // 4) if place > _HISTORY // 2 else slice(-_HISTORY // 4, None)
             del self._times[stale], self._values[stale]
 
+    def reaches(self, time: int) -> bool:
+        return bool(self._times) and self._times[-1] >= time
+
     def at(self, time: int, life: float = math.inf) -> T | None:
         place = bisect_right(self._times, time) - 1
         return self._values[place] if place >= 0 and time - self._times[place] <= life else None
 
 
 class Joiner:
-    """Times are nanoseconds. `sent` orders messages of different topics; stamps place them in the recording."""
+    """Times are nanoseconds. `sent` orders messages of different topics; stamps place them in the recording.
+
+    Topics are not delivered in step. An image is held until each kind in `expected` has caught up with it, but for
+    no longer than `wait`.
+    """
 
     def __init__(self, name: str, *, wait: int) -> None:
         self._name, self._wait = name, wait
+        self.expected: Collection[str] = ()
         self._waiting: deque[tuple[Any, int, int, int]] = deque()
         self._trees, self._stamped_trees = _Timeline[str](), _Timeline[str]()
         self._positions, self._headings = _Timeline[Position](), _Timeline[float]()
@@ -68,10 +74,21 @@ class Joiner:
             self._waiting.append((message, sent, clock, arrived))
 
     def release(self, now: float = math.inf) -> Iterator[Frame]:
-        """Yield the images that have waited long enough by `now`, on the clock of `arrived`."""
-        while self._waiting and self._waiting[0][3] + self._wait <= now:
-            message, sent, clock, _ = self._waiting.popleft()
-            picture, stamp = picture_of(message), _stamp(message)
+        """Yield the images that need wait no longer at `now`, on the clock of `arrived`."""
+        timelines: dict[str, _Timeline[Any]] = {
+            TREE: self._trees,
+            STAMPED_TREE: self._stamped_trees,
+            FIX: self._positions,
+            IMU: self._headings,
+        }
+        while self._waiting:
+            message, sent, clock, arrived = self._waiting[0]
+            stamp = _stamp(message)
+            ready = all(timelines[kind].reaches(sent if kind == TREE else stamp or clock) for kind in self.expected)
+            if not ready and now < arrived + self._wait:
+                return
+            self._waiting.popleft()
+            picture = picture_of(message)
             capture = Capture(
                 # The stamp stands for the index, which a subscriber cannot know.
                 id=content_id(picture.data, str(stamp)),

@@ -80,6 +80,10 @@ class Season:
     def tree_list(self) -> TreeList:
         return {tree.name: _position(tree.east, tree.north, None) for tree in self.trees}
 
+    def time(self, visit: int, tree: int, view: int) -> datetime:
+        """When a frame is taken."""
+        return START + visit * self.days_apart * _DAY + timedelta(seconds=5 * (tree * (self.views + 4) + view))
+
     def source(self) -> Source:
         return Source((view.frame for view in self), len(self))
 
@@ -90,7 +94,7 @@ class Season:
         """The camera passes south of each row, looking north, and photographs other shoots in every frame."""
         for visit, index, view in np.ndindex(self.visits, self.size, self.views):
             tree, rng = self.trees[index], np.random.default_rng([0, self.seed, 1 + visit, index, view])
-            time = START + visit * self.days_apart * _DAY + timedelta(seconds=5 * (index * (self.views + 4) + view))
+            time = self.time(visit, index, view)
             east = tree.east + 2 * ((view + 0.5) / self.views - 0.5) + rng.normal(0, 0.1)
             position = _position(east, tree.north - _STAND_OFF_M + rng.normal(0, 0.1), rng.uniform(2, 4))
             heading = float(rng.normal(0, 3) % 360)

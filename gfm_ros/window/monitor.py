@@ -1,7 +1,7 @@
 """Keep every tree's status current as observations arrive."""
 
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from gfm_ros.detect.observation import Observation
 from gfm_ros.orchard.recorder import Recorder
@@ -19,7 +19,9 @@ class Update:
 class Monitor:
     """Methods return the trees that they changed. Time is the latest capture's, or a later one given to `tick`."""
 
-    def __init__(self, recorder: Recorder, *, now: datetime | None = None) -> None:
+    def __init__(self, recorder: Recorder, *, now: datetime | None = None, dwell: timedelta = timedelta.max) -> None:
+        """A camera that stays on one tree is taken to have finished with it after every `dwell`."""
+        self._dwell, self._since = dwell, EPOCH
         self._recorder, self._store = recorder, recorder.store
         self._positions = self._store.tree_list()
         self._now = max([now or EPOCH, *(visits[-1].time for visits in self._store.visits().values())])
@@ -36,9 +38,10 @@ class Monitor:
         if not placed or placed == before:
             return []
         updates = []
-        if placed.tree and (placed.tree, placed.time.date()) != self._current:
+        visit = (placed.tree, placed.time.date()) if placed.tree else None
+        if visit and (visit != self._current or placed.time - self._since >= self._dwell):
             updates = self.settle()
-            self._current = (placed.tree, placed.time.date())
+            self._current, self._since = visit, placed.time
         self._now = max(self._now, placed.time)
         return updates + (self._refresh(before.tree) if before and before.tree else [])
 

@@ -37,6 +37,7 @@ def fix(time, status=0, lat=30.0):
 
 def joined(*messages):
     joiner = Joiner("topic", wait=SECOND)
+    joiner.expected = ["sensor_msgs/msg/Imu"]
     for order, (kind, message) in enumerate(messages):
         joiner.add(kind, message, sent=order, clock=NOON + order, arrived=order)
         assert not list(joiner.release(order))
@@ -81,6 +82,19 @@ def test_a_stamped_id_goes_by_its_stamp_whenever_it_is_delivered():
         (STAMPED_TREE, header(NOON, "A")),
     )
     assert [each.tree for each in captures] == [None, "A", "B"]
+
+
+def test_an_image_is_held_only_until_its_id_has_caught_up():
+    joiner = Joiner("topic", wait=SECOND)
+    joiner.expected = [STAMPED_TREE]
+    for kind, message in [
+        (STAMPED_TREE, header(NOON - 1, "A")),
+        (IMAGE, image(NOON)),
+        (STAMPED_TREE, header(NOON, "B")),
+    ]:
+        assert not list(joiner.release(0))
+        joiner.add(kind, message, sent=0, clock=0, arrived=0)
+    assert [frame.capture.tree for frame in joiner.release(0)] == ["B"]
 
 
 def test_a_plain_id_holds_from_when_it_is_sent_until_it_is_cleared():

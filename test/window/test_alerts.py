@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from gfm_ros.orchard.recorder import Recorder
 from gfm_ros.window.alerts import announce
 from gfm_ros.window.assess import State
@@ -58,3 +60,9 @@ def test_a_tree_goes_stale_as_time_passes_and_is_updated_once(store):
     assert monitor.tick(day(1)) == []
     assert [update.status.state for update in monitor.tick(day(9))] == [State.UNKNOWN]
     assert monitor.tick(day(10)) == []
+
+
+def test_a_camera_that_never_leaves_its_tree_still_settles(store):
+    monitor = Monitor(Recorder(store), dwell=timedelta(minutes=1))
+    updates = [monitor.observe(seen(OPEN, time=day(0) + timedelta(seconds=20 * number))) for number in range(4)]
+    assert [[each.settled for each in batch] for batch in updates] == [[], [], [], [True]]

@@ -1,0 +1,12 @@
+# How a frame was taken. Unknown text is empty and unknown numbers are NaN.
+
+string id          # a hash of the content: the same frame is never counted twice
+string source
+string time        # ISO 8601, without an offset where the camera recorded none; if empty, the header's stamp serves
+string tree_id     # an explicit id, which wins over the folders
+string[] folders   # from the source's folder down to the file's own
+float64 latitude   # of the camera, in WGS-84 degrees
+float64 longitude
+float64 altitude   # metres, as the receiver gave them
+float64 heading    # degrees clockwise from north
+bool simulated

@@ -1,0 +1,18 @@
+# The objects in one frame.
+
+uint8 NEXT_UNKNOWN=0  # a camera, stream or topic
+uint8 NEXT_FOLLOWS=1  # a file that has more frames
+uint8 NEXT_NONE=2     # the last frame of a file
+
+std_msgs/Header header  # the image's own; for a file, its capture time, or zero if it has none
+uint32 width            # of the upright image
+uint32 height
+
+string[] stages         # the names that `labels` index
+uint16[] labels         # one for each object
+float32[] scores        # one for each object
+float32[] boxes         # four for each object: left, top, right, bottom, in pixels
+
+string model            # equal for detectors that give equal results
+uint8 next
+Capture capture

@@ -1,0 +1,104 @@
+"""The maturity node: detections add up to each tree's state, in the season store and on `maturity`."""
+
+import time
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from gfm_msgs.msg import Detections
+from gfm_msgs.srv import GetMaturity
+
+from gfm_ros.errors import ConfigError, FrameError
+from gfm_ros.nodes import messages
+from gfm_ros.nodes.base import OrchardNode, kept
+from gfm_ros.nodes.board import Board
+from gfm_ros.orchard.recorder import Recorder
+from gfm_ros.orchard.store import Store, choose_crop
+from gfm_ros.orchard.trees import read_trees
+from gfm_ros.report.status import as_line
+from gfm_ros.settings import MaturitySettings
+from gfm_ros.times import parse_day, plausible
+from gfm_ros.window.monitor import Monitor, Update
+
+TICK_S = 600.0
+DWELL = timedelta(minutes=1)
+
+
+class MaturityNode(OrchardNode[MaturitySettings]):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("maturity", MaturitySettings, **options)
+        settings = self.settings
+        if not settings.store:
+            raise ConfigError("The maturity node needs the 'store' parameter when it is run on its own.")
+        path, day = Path(settings.store).expanduser(), parse_day(settings.date) if settings.date else None
+        trees = read_trees(Path(settings.trees).expanduser()) if settings.trees else None
+        self._store = Store(path, crop=choose_crop(settings.crop, path, ()), timezone=settings.timezone, trees=trees)
+        self._recorder = Recorder(self._store, day=day)
+        if settings.lossless:
+            self._monitor = Monitor(self._recorder)
+        else:
+            self._monitor = Monitor(self._recorder, now=plausible(self.now()), dwell=DWELL)
+        self.finished = False
+        """The last frame of a file has been recorded."""
+        self._quiet_since: float | None = None
+        self._told: set[str] = set()
+        self.log.info(f"Keeping the {self._store.crop.name} season in {path}, in {self._store.zone} time.")
+
+        orchard = self._monitor.orchard()
+        self.board = Board(self, len(orchard))
+        self._publish(orchard, quietly=True)
+        self.create_service(GetMaturity, "get_maturity", self._get_maturity)
+        self.create_subscription(Detections, "detections", self._on_detections, kept())
+        self.every(1.0, self._follow)
+        if not settings.lossless:
+            self.every(TICK_S, lambda: self._publish(self._monitor.tick(self.now())))
+
+    def _on_detections(self, message: Detections) -> None:
+        try:
+            observation = messages.to_observation(message)
+        except FrameError as error:
+            self.log.warning(f"Skipped a detections message: {error}.")
+            return
+        self._store.crop.require_model(observation.detections.stages)
+        self._publish(self._monitor.observe(observation, arrived=plausible(self.now())))
+        for note in sorted(self._recorder.notes.keys() - self._told):
+            self._told.add(note)
+            self.log.warning(f"Some frames {note}.")
+        self._quiet_since = time.monotonic() if message.next == Detections.NEXT_UNKNOWN else None
+        if message.next == Detections.NEXT_NONE:
+            self._finish()
+            self.finished = True
+
+    def _follow(self) -> None:
+        if self._quiet_since and time.monotonic() - self._quiet_since >= self.settings.settle_time:
+            self._quiet_since = None
+            self._finish()
+        else:
+            self._publish(self._monitor.progress(), quietly=True)
+
+    def _finish(self) -> None:
+        self._publish(self._monitor.settle())
+        if self.settings.lossless:
+            self._publish(self._monitor.tick())
+
+    def _publish(self, updates: list[Update], *, quietly: bool = False) -> None:
+        for update in updates:
+            self.board.publish(messages.from_update(update, simulated=self._store.simulated))
+            if not quietly:
+                self.log.info(as_line(update.status))
+
+    def _get_maturity(self, _: GetMaturity.Request, response: GetMaturity.Response) -> GetMaturity.Response:
+        self._publish(self._monitor.progress(), quietly=True)
+        simulated = self._store.simulated
+        response.trees = [messages.from_update(each, simulated=simulated) for each in self._monitor.orchard()]
+        return response
+
+    def health(self) -> tuple[str, dict[str, object]]:
+        recorder = self._recorder
+        problems = [f"{count} frames {note}." for note, count in recorder.notes.most_common(3)]
+        problems += [f"{recorder.undated} frames had no time, nor had the clock."] * bool(recorder.undated)
+        return " ".join(problems), {"frames": recorder.added, "repeated": recorder.repeated}
+
+    def close(self) -> None:
+        self.board.flush()
+        self._store.close()

@@ -1,0 +1,131 @@
+import signal
+import subprocess
+import time
+from array import array
+from contextlib import closing
+
+import numpy as np
+import pytest
+from gfm_msgs.msg import Detections, PollinationAlert, TreeMaturity
+from rcl_interfaces.srv import DescribeParameters
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header, String
+
+from gfm_ros.ingest.images import encode_jpeg
+from gfm_ros.nodes.board import MIN_HISTORY, Board
+from gfm_ros.settings import CONFIDENCE, CameraSettings
+from gfm_ros.simulate.scene import render
+from gfm_ros.window.assess import State
+from ros_support import LATCHED, Probe
+from support import GFM
+
+PIXELS, TRUTH = render(np.random.default_rng(1), (1, 0))
+
+
+def header(probe):
+    return Header(stamp=probe.node.get_clock().now().to_msg(), frame_id="optical")
+
+
+def raw(probe, encoding="rgb8"):
+    data = array("B", PIXELS[..., ::-1].tobytes())
+    return Image(header=header(probe), height=480, width=640, encoding=encoding, step=1920, data=data)
+
+
+def compressed(probe):
+    return CompressedImage(header=header(probe), format="jpeg", data=array("B", encode_jpeg(PIXELS)))
+
+
+def connected(probe, kind, qos):
+    publisher = probe.node.create_publisher(kind, "image", qos)
+    probe.until(publisher.get_subscription_count)
+    probe.pause(1)
+    return publisher
+
+
+@pytest.mark.parametrize(
+    ("kind", "make", "qos"), [(Image, raw, 5), (CompressedImage, compressed, qos_profile_sensor_data)]
+)
+def test_a_topic_of_either_type_and_any_qos_reaches_an_alert(probe, live, kind, make, qos):
+    probe.node.create_publisher(String, "tree_id", LATCHED).publish(String(data="007"))
+    with live(source="image", model="torreya-sim", settle_time=0.5):
+        message = make(probe)
+        connected(probe, kind, qos).publish(message)
+        probe.until(lambda: probe.alerts)
+    assert probe.detections[0].header == message.header
+    assert abs(probe.trees()["007"].counts[1] - len(TRUTH)) <= 4
+    assert [(alert.tree_id, alert.kind) for alert in probe.alerts] == [("007", PollinationAlert.OPEN)]
+
+
+def test_a_burst_drops_to_the_newest_frame_and_counts_the_drops(probe, live):
+    with live(source="image", model="torreya-sim"):
+        publisher, burst = connected(probe, CompressedImage, 50), [compressed(probe) for _ in range(40)]
+        for message in burst:
+            publisher.publish(message)
+        probe.until(lambda: probe.detections and probe.detections[-1].header == burst[-1].header)
+        probe.pause(1.5)
+        assert int(probe.health("camera")["dropped"]) == 40 - len(probe.detections) > 0
+
+
+def test_a_bad_frame_is_skipped_and_drawing_waits_for_a_subscriber(probe, live, tmp_path):
+    with live(source="image", model="torreya-sim", lossless="true", tree="T1"):
+        publisher = connected(probe, Image, 5)
+        for message in (raw(probe, "32FC1"), raw(probe)):
+            publisher.publish(message)
+        probe.until(lambda: probe.health("detector").get("frames") == "1")
+        assert (probe.health("detector")["unreadable"], probe.health("detector")["drawn"]) == ("1", "0")
+
+        drawn = probe.collect(Image, "annotated", 2)
+        probe.pause(1)
+        publisher.publish(message := raw(probe))
+        probe.until(lambda: drawn)
+    assert (drawn[0].header, drawn[0].width, drawn[0].encoding) == (message.header, 640, "bgr8")
+    assert 0.01 < (np.frombuffer(drawn[0].data, np.uint8) != PIXELS.ravel()).mean() < 0.2
+    assert "Skipped" in (tmp_path / "live.log").read_text()
+
+
+def test_a_silent_topic_is_reported_and_other_detectors_are_heard(probe, live):
+    probe.node.create_publisher(Image, "elsewhere", 1)
+    with live(source="image", model="torreya-sim"):
+        probe.until(lambda: f"/{probe.namespace}/elsewhere" in probe.health("camera").get("message", ""))
+
+        described = probe.call(DescribeParameters, "camera/describe_parameters", names=[*CameraSettings.model_fields])
+        assert all(each.description for each in described.descriptors)
+        (confidence,) = probe.call(DescribeParameters, "detector/describe_parameters", names=["confidence"]).descriptors
+        assert 0 < confidence.floating_point_range[0].from_value < CONFIDENCE
+
+        publisher = probe.node.create_publisher(Detections, "detections", LATCHED)
+        for boxes in ([0.0], [0.0, 0.0, 9.0, 9.0]):
+            message = Detections(stages=list(TRUTH.stages), labels=[2], scores=[1.0], boxes=boxes)
+            message.capture.tree_id = "T9"
+            publisher.publish(message)
+        assert list(probe.until(probe.trees)["T9"].counts) == [0, 0, 1]
+
+
+def test_ctrl_c_in_mid_play_is_clean(probe, live):
+    with live(rate=5.0):
+        probe.until(lambda: probe.detections)
+    assert len(probe.detections) < 100
+
+
+@pytest.mark.parametrize("delay", [0.4, 0.9])
+def test_ctrl_c_while_starting_is_clean(probe, delay):
+    with subprocess.Popen([*GFM, "live", "--namespace", probe.namespace], stderr=subprocess.PIPE, text=True) as process:
+        time.sleep(delay)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+
+
+@pytest.mark.parametrize(("trees", "repeats"), [(3, 2 * MIN_HISTORY), (MIN_HISTORY + 50, 0)])
+def test_no_tree_falls_out_of_the_history(probe, trees, repeats):
+    board = Board(probe.node, 0)
+    for number in [*range(trees), *[0] * repeats]:
+        board.publish(TreeMaturity(tree_id=str(number)))
+        probe.executor.spin_once(timeout_sec=0)
+    with closing(Probe(probe.namespace)) as late:
+        assert late.until(lambda: len(late.trees()) == trees)
+
+
+def test_the_messages_constants_are_the_states():
+    assert all(getattr(TreeMaturity, state.name) == state for state in State)
+    assert all(getattr(PollinationAlert, state.name) == state for state in State if state > State.EARLY)

@@ -1,0 +1,70 @@
+import shutil
+from contextlib import closing
+
+import numpy as np
+from gfm_msgs.msg import TreeMaturity
+
+from gfm_ros.orchard.recorder import Recorder
+from gfm_ros.orchard.survey import survey_observations
+from ros_support import Probe, check_replay
+from support import gfm, ripe_share_folders, seen, status
+
+SIM = {"model": "torreya-sim", "timezone": "Asia/Shanghai"}
+
+
+def test_a_bag_through_the_nodes(probe, live, bag, season, tmp_path):
+    with live(source=bag, **SIM):
+        check_replay(probe, bag, season, tmp_path)
+
+
+def test_a_bag_played_by_an_outside_publisher(probe, live, bag, season, tmp_path):
+    store = tmp_path / "nodes.db"
+    with live(source="camera/image_raw/compressed", lossless="true", use_sim_time="true", store=store, **SIM):
+        probe.play(bag)
+        check_replay(probe, bag, season, tmp_path)
+        assert probe.health("camera")["dropped"] == "0"
+    assert "0 added, 112 already" in gfm("survey", bag, "--model", "torreya-sim", "--store", store).stderr
+
+
+def test_ripe_shares_of_real_strawberries(probe, live, tmp_path):
+    truth = ripe_share_folders(tmp_path / "in")
+    with live(source=tmp_path / "in", model="strawberry", date="2027-01-01"):
+        probe.until(lambda: sum(each.settled for each in probe.trees().values()) == len(truth))
+    trees = probe.trees()
+    assert np.mean([abs(trees[name].shares[1] - share) for name, share in truth.items()]) <= 0.10
+    assert "int8, OpenVINO" in (tmp_path / "live.log").read_text()
+
+    gfm("survey", tmp_path / "in", "--model", "strawberry", "--store", tmp_path / "s.db", "--date", "2027-01-01")
+    assert status(tmp_path / "ros-home/gfm_ros/strawberry.db") == status(tmp_path / "s.db")
+
+
+def test_a_restart_publishes_the_stored_trees_and_repeats_no_alert(probe, live, photos, tmp_path):
+    folder = shutil.copytree(photos, tmp_path / "in")
+    (folder / "2027-04-04/T1/empty.jpg").touch()
+    (folder / "2027-04-06/T2/last.jpg").write_bytes((folder / "2027-04-06/T2/001.jpg").read_bytes()[:9000])
+    arguments = [f"--source={folder}", "--model=torreya-sim", f"--store={tmp_path}/s.db"]
+    first = gfm("live", "--once", f"--namespace={probe.namespace}_first", *arguments).stderr
+    assert first.count("Skipped") == 2
+    assert "the window is" in first
+
+    with live(source=folder, model="torreya-sim", store=tmp_path / "s.db"):
+        probe.until(lambda: probe.health("maturity").get("repeated") == "8")
+    assert [(each.tree_id, each.frames) for each in probe.maturity] == [("T1", 2), ("T2", 2)]
+    assert not probe.alerts
+
+
+def test_a_late_subscriber_gets_every_tree_of_a_large_orchard(probe, live, store):
+    survey_observations([seen((30, 0, 0), f"T{n}", simulated=True) for n in range(1200)], Recorder(store))
+    with live(source="image", lossless="true", store=store.database.path, **SIM):
+        probe.until(lambda: len(probe.trees()) == 1200)
+        with closing(Probe(probe.namespace)) as late:
+            late.until(lambda: len(late.trees()) == 1200)
+    assert {each.state for each in late.maturity} == {TreeMaturity.EARLY}
+
+
+def test_with_no_source_the_simulated_orchard_plays_and_leaves_nothing(probe, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    log = gfm("live", "--once", "--namespace", probe.namespace).stderr
+    assert "T6 unknown" in log
+    assert "the window has closed" in log
+    assert not list(tmp_path.rglob("*.db"))
