@@ -1,0 +1,33 @@
+"""The `gfm` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import os
+import sys
+
+import typer
+
+from gfm_ros import __version__
+from gfm_ros.cli import detect, live, models, season, simulate
+from gfm_ros.errors import GfmError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+_COMMANDS = (simulate.demo, season.survey, season.status, detect.detect, live.live)
+for command in (*_COMMANDS, models.train, models.export, models.evaluate):
+    app.command()(command)
+app.add_typer(simulate.app, name="simulate")
+
+
+@app.callback(invoke_without_command=True)
+def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    """Tell an orchard which trees are ready, and when."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app()
+    except GfmError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {os.fsdecode(error.filename) + ': ' if error.filename else ''}{error.strerror or error}.")

@@ -1,0 +1,3 @@
+from gfm_ros.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""`gfm detect`."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from gfm_ros.cli import options
+from gfm_ros.cli.console import progress, tell
+from gfm_ros.errors import ConfigError, SourceError
+
+
+def detect(
+    sources: options.Sources,
+    model: options.Model = None,
+    size: options.Size = None,
+    out: Annotated[Path | None, Option(metavar="FILE.jsonl", help="Write here instead of to stdout.")] = None,
+    bag_topic: options.BagTopic = "",
+) -> None:
+    """Detect objects and their stages: one JSON line a frame."""
+    from dataclasses import replace
+
+    from gfm_ros.atomic import replacing
+    from gfm_ros.detect.detector import Detector
+    from gfm_ros.detect.jsonl import to_line
+    from gfm_ros.detect.observation import observe_all
+    from gfm_ros.ingest.frame import Skipped
+    from gfm_ros.ingest.sources import DETECTIONS_SUFFIXES, open_source
+    from gfm_ros.orchard.naming import Namer
+    from gfm_ros.times import utc_now
+
+    if out and out.is_file() and out.stat().st_size and out.suffix.lower() not in DETECTIONS_SUFFIXES:
+        raise ConfigError(f"{out} exists and is not a detections file, so it is not overwritten.")
+    opened = [open_source(name, utc_now, bag_topic=bag_topic) for name in sources]
+    detector, name_tree, written = Detector.load(model, size=size), Namer(), 0
+    stopped: BaseException | None = None
+    with ExitStack() as stack:
+        file = (
+            stack.enter_context(stack.enter_context(replacing(out)).open("w", encoding="utf-8")) if out else sys.stdout
+        )
+        try:
+            for source in opened:
+                for item in observe_all(progress(source.frames, "Detecting", source.total), detector):
+                    if isinstance(item, Skipped):
+                        tell(item)
+                        continue
+                    tree = name_tree(item.capture)
+                    capture = replace(item.capture, tree=tree if isinstance(tree, str) else None)
+                    print(to_line(replace(item, capture=capture)), file=file)
+                    written += 1
+        except (KeyboardInterrupt, SourceError) as error:
+            # A camera ends no other way, so what it gave is kept; but part of a run never replaces an earlier whole.
+            if not written or (out and out.exists()):
+                raise
+            stopped = error
+        if not written:
+            raise SourceError("None of the frames could be read.")
+    if stopped:
+        raise stopped

@@ -1,0 +1,46 @@
+"""`gfm live`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gfm_ros.cli import options
+from gfm_ros.errors import ConfigError
+
+
+def live(
+    arguments: Annotated[
+        list[str] | None, Argument(metavar="[NAME:=VALUE]...", help="Any argument of the launch file.")
+    ] = None,
+    source: Annotated[
+        str | None, Option(help="A folder, video, bag, device, URL or topic. Default: the simulated orchard.")
+    ] = None,
+    model: options.Model = None,
+    crop: options.CropName = None,
+    trees: options.Trees = None,
+    store: Annotated[Path | None, Option(help="The season store. Default: gfm_ros/CROP.db under ROS_HOME.")] = None,
+    date: options.Day = None,
+    timezone: options.Zone = None,
+    lossless: Annotated[bool, Option("--lossless", help="Keep every frame of a topic, as for a replay.")] = False,
+    params_file: Annotated[Path | None, Option(help="A ROS parameter file.")] = None,
+    namespace: Annotated[str | None, Option(help="Put every node and topic under this name.")] = None,
+    use_sim_time: Annotated[bool, Option("--use-sim-time", help="Follow /clock.")] = False,
+    once: Annotated[bool, Option("--once", help="Exit after a file's last frame, not at Ctrl-C.")] = False,
+) -> None:
+    """Run the four ROS 2 nodes in one process, without 'ros2 launch'."""
+    given = {name: str(value) for name, value in locals().items() if value and name not in {"arguments", "once"}}
+
+    from gfm_ros.nodes.main import ALL, require_ros, run
+    from gfm_ros.nodes.plan import make_plan
+
+    for argument in arguments or ():
+        name, separator, value = argument.partition(":=")
+        if not separator:
+            raise ConfigError(f"'{argument}' is not NAME:=VALUE. For a source, write --source {argument}")
+        given[name] = value
+    require_ros()
+    with ExitStack() as scratch:
+        plan = make_plan(given, scratch)
+        run(ALL, namespace=plan.namespace, parameters=plan.parameters, once=once)
