@@ -1,5 +1,4 @@
 # GFM-YOLOv8 laid out for INT8 on a CPU. docs/models.md says why it departs from the paper.
-name: edge
 activation: relu
 widths: [16, 32, 64, 128, 192]
 backbone:

@@ -1,4 +1,4 @@
-"""`gfm train`, `gfm export` and `gfm evaluate`."""
+"""`gfm export` and `gfm evaluate`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,56 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from gfm_ros.cli import options
-from gfm_ros.cli.console import progress, show, tell
+from gfm_ros.cli.console import progress, show
 from gfm_ros.errors import ConfigError
 
 if TYPE_CHECKING:
     from gfm_ros.detect.evaluate import Evaluation
-
-_Data = Annotated[Path, Option(metavar="YAML", help="A data set in the YOLO layout.")]
-
-
-def train(
-    data: Annotated[list[Path], Option(metavar="YAML", help="A data set in the YOLO layout. Repeat to merge several.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Gets model.onnx, the checkpoint and a draft crop.yaml.")],
-    start: Annotated[
-        str | None, Option("--from", help="Fine-tune a shipped model, such as base, or a .safetensors checkpoint.")
-    ] = None,
-    recipe: Annotated[
-        str | None, Option(help="A shipped recipe or a YAML file. Default: fine-tune with --from, else scratch.")
-    ] = None,
-    layout: Annotated[str | None, Option(help="The network to start from scratch, by name or YAML file.")] = None,
-    size: options.Size = None,
-    steps: Annotated[int | None, Option(min=1, help="Optimiser steps, in place of the recipe's.")] = None,
-) -> None:
-    """Train, export and evaluate a model. Run the same command again to resume."""
-    from gfm_ros.detect.dataset import Dataset
-    from gfm_ros.detect.detector import Detector
-    from gfm_ros.detect.evaluate import evaluate as score
-    from gfm_ros.orchard.crop import draft_profile
-    from gfm_ros.training.checkpoint import load_checkpoint
-    from gfm_ros.training.export import export as write
-    from gfm_ros.training.recipe import load_recipe
-    from gfm_ros.training.run import Run
-
-    if start and layout:
-        raise ConfigError("--from brings its own layout: leave out --layout, or train from scratch.")
-    settings = load_recipe(recipe or ("fine-tune" if start else "scratch"), layout=layout, size=size, steps=steps)
-    datasets = [Dataset(path) for path in data]
-    held_out = [photo for each in datasets for photo in each.photos("val")]
-    run = Run(datasets, settings, out, start=start)
-    for _ in progress(run, "Training", settings.steps, done=run.loop.done):
-        pass
-
-    tell("Exporting as INT8.")
-    network, info = load_checkpoint(run.checkpoint)
-    write(network, info, out / "model.onnx", [photo for each in datasets for photo in each.photos("train")])
-    if not (out / "crop.yaml").exists():
-        (out / "crop.yaml").write_text(draft_profile(datasets[0].name, info.stages), "utf-8")
-    evaluation = score(Detector.load(out / "model.onnx"), progress(held_out, "Evaluating", len(held_out)))
-    (out / "evaluation.json").write_text(evaluation.model_dump_json(indent=1), "utf-8")
-    _show(evaluation)
-    tell(f"Wrote {out / 'model.onnx'}. Finish {out / 'crop.yaml'} before you survey with it.")
 
 
 def export(
@@ -81,22 +36,44 @@ def export(
 
 
 def evaluate(
-    data: _Data, model: options.Model = None, size: options.Size = None, as_json: options.AsJson = False
+    data: Annotated[Path, Option(metavar="YAML", help="A data set in the YOLO layout.")],
+    model: options.Model = None,
+    size: options.Size = None,
+    conditions: Annotated[
+        bool, Option("--conditions", help="Also score under simulated low light, backlight, blur and occlusion.")
+    ] = False,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Draw PR and F1 curves and the confusion matrix (train extra).")
+    ] = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Score a model on a data set's val photos."""
+    from gfm_ros.detect.conditions import CONDITIONS
     from gfm_ros.detect.dataset import Dataset
     from gfm_ros.detect.detector import Detector
-    from gfm_ros.detect.evaluate import evaluate as score
+    from gfm_ros.detect.evaluate import Trial
+    from gfm_ros.detect.info import locate_model
 
+    if plot and plot.suffix != ".png":
+        raise ConfigError(f"--plot must name a .png file, not {plot}.")
     detector, photos = Detector.load(model, size=size), Dataset(data).photos("val")
-    evaluation = score(detector, progress(photos, "Evaluating", len(photos)))
+    trial = Trial(detector, progress(photos, "Evaluating", len(photos)))
+    evaluation = trial.evaluation()
+    evaluation.megabytes = locate_model(model).stat().st_size / 1e6
+    for name, condition in CONDITIONS.items() if conditions else ():
+        harder = Trial(detector, progress(photos, name.capitalize(), len(photos)), condition)
+        evaluation.conditions[name] = harder.evaluation().map50
+    if plot:
+        from gfm_ros.training.plots import plot_scores
+
+        plot_scores(trial, plot)
     if as_json:
         print(evaluation.model_dump_json())
     else:
-        _show(evaluation)
+        show_evaluation(evaluation)
 
 
-def _show(evaluation: "Evaluation") -> None:
+def show_evaluation(evaluation: "Evaluation") -> None:
     from rich import box
     from rich.table import Table
     from rich.text import Text
@@ -107,3 +84,8 @@ def _show(evaluation: "Evaluation") -> None:
         figures = (each.precision, each.recall, each.f1, each.map50, each.map50_95)
         table.add_row(Text(name), str(each.objects), *(f"{figure:.3f}" for figure in figures))
     show(table)
+    if evaluation.parameters:
+        print(f"{evaluation.parameters:,} parameters, {evaluation.gflops} GFLOPs at 640 px")
+    print(f"{evaluation.megabytes:.1f} MB, {evaluation.latency_ms:.1f} ms a photo")
+    for name, score in evaluation.conditions.items():
+        print(f"mAP50 under simulated {name}: {score:.3f}")

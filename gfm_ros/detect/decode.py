@@ -36,10 +36,10 @@ def candidates(logits: Floats, confidence: float) -> tuple[NDArray[np.intp], NDA
 
 def sides_to_xyxy(sides: Floats, cells: Floats) -> Floats:
     """Decode (n, 4 * bins) logits over each side's distance from the (n, 3) anchors `cells`."""
-    bins = sides.shape[1] // 4
-    weights = np.exp(sides.reshape(-1, bins).clip(-60, 60))
-    expected = (weights @ np.arange(bins, dtype=np.float32)) / (weights @ np.ones(bins, np.float32))
-    distances = expected.reshape(-1, 4) * cells[:, 2:]
+    if (bins := sides.shape[1] // 4) > 1:
+        weights = np.exp(sides.reshape(-1, bins).clip(-60, 60))
+        sides = (weights @ np.arange(bins, dtype=np.float32)) / (weights @ np.ones(bins, np.float32))
+    distances = sides.reshape(-1, 4) * cells[:, 2:]
     return np.hstack([cells[:, :2] - distances[:, :2], cells[:, :2] + distances[:, 2:]])
 
 

@@ -23,7 +23,11 @@ class ModelInfo(BaseModel, frozen=True):
     """Frames are scaled until their longer side is this many pixels."""
     photo_size: int = Field(gt=0)
     """The median longer side of the photos that it was trained on."""
-    box_bins: int = Field(ge=2)
+    box_bins: int = Field(ge=1)
+    """Bins over each side's distance; with one, the head gives the distance itself."""
+    parameters: int | None = None
+    gflops: float | None = None
+    """At 640 by 640 pixels, with batch normalisation folded in."""
     precision: Literal["fp32", "int8"] = "fp32"
     simulated: bool = False
     """Its stages were learnt from rendered images alone."""

@@ -31,9 +31,28 @@ def average_precision(hits: NDArray[np.bool_], objects: int) -> float:
     return float(np.append(envelope, 0)[np.searchsorted(true / objects, _RECALLS - 1e-9)].mean())
 
 
-def ranked_hits(pairs: Sequence[tuple[Detections, Detections]]) -> list[NDArray[np.bool_]]:
-    """For each stage, the (n, 10) hits over all (found, truth) `pairs`, in order of falling score."""
-    order = np.argsort(-np.concatenate([found.scores for found, _ in pairs]), kind="stable")
+def ranked_hits(
+    pairs: Sequence[tuple[Detections, Detections]],
+) -> dict[str, tuple[NDArray[np.float32], NDArray[np.bool_]]]:
+    """For each stage, the (n,) scores and (n, 10) hits over all (found, truth) `pairs`, in order of falling score."""
+    scores = np.concatenate([found.scores for found, _ in pairs])
+    order = np.argsort(-scores, kind="stable")
     labels = np.concatenate([found.labels for found, _ in pairs])[order]
     hits = np.concatenate([match(found, truth) for found, truth in pairs])[order]
-    return [hits[labels == label] for label in range(len(pairs[0][0].stages))]
+    return {
+        stage: (scores[order][labels == label], hits[labels == label]) for label, stage in enumerate(pairs[0][0].stages)
+    }
+
+
+def confusion(found: Detections, truth: Detections) -> NDArray[np.intp]:
+    """Count true stages (rows) against given ones (columns) at an IoU of 0.5. The last of each is "nothing"."""
+    nothing = len(found.stages)
+    counts = np.zeros((nothing + 1, nothing + 1), np.intp)
+    overlaps, free = iou_xyxy(found.boxes, truth.boxes), np.ones(len(truth), bool)
+    for row in np.argsort(-found.scores, kind="stable"):
+        available, label = overlaps[row] * free, nothing
+        if available.max(initial=0) >= OVERLAPS[0]:
+            free[available.argmax()], label = False, truth.labels[available.argmax()]
+        counts[label, found.labels[row]] += 1
+    np.add.at(counts[:, nothing], truth.labels[free], 1)
+    return counts

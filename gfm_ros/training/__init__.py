@@ -1,11 +1,11 @@
-"""Make weights. The only package that imports torch and ultralytics."""
+"""Make weights. The only package that imports torch, ultralytics and torch-pruning."""
 
 from importlib.util import find_spec
 
 from gfm_ros.errors import SetupError
 from gfm_ros.offline import silence_openvino, silence_ultralytics
 
-if not all(find_spec(name) for name in ("torch", "ultralytics", "nncf", "safetensors")):
+if not all(find_spec(name) for name in ("torch", "torch_pruning", "ultralytics", "nncf", "safetensors")):
     raise SetupError("Training and export need the 'train' extra. In the repository, run: pip install '.[train]'")
 
 silence_openvino()

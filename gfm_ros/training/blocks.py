@@ -1,9 +1,10 @@
-"""The building blocks of GFM-YOLOv8. Feature maps are (batch, channels, height, width)."""
+"""The building blocks of GFM-YOLOv8 and GSE-YOLO. Feature maps are (batch, channels, height, width)."""
 
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
+from torchvision.ops import StochasticDepth
 from ultralytics.nn.modules import Conv
 
 
@@ -24,13 +25,17 @@ class PartialConv(nn.Module):
 class GroupedHalfConv(nn.Module):
     """CG-Half-Conv: three channel groups, each with a 3x3 on its first half."""
 
+    sizes: Tensor
+
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.sizes = [len(range(group, channels, 3)) for group in range(3)]
-        self.halves = nn.ModuleList(PartialConv(size, 0.5) for size in self.sizes)
+        sizes = [len(range(group, channels, 3)) for group in range(3)]
+        self.register_buffer("sizes", torch.tensor(sizes))
+        self.halves = nn.ModuleList(PartialConv(size, 0.5) for size in sizes)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.cat([half(part) for half, part in zip(self.halves, x.split(self.sizes, 1), strict=True)], dim=1)
+        parts = x.split(self.sizes.tolist(), dim=1)
+        return torch.cat([half(part) for half, part in zip(self.halves, parts, strict=True)], dim=1)
 
 
 class MultiScaleAttention(nn.Module):
@@ -56,43 +61,59 @@ def _channel_weights(x: Tensor) -> Tensor:
     return x.mean((2, 3), keepdim=True).softmax(1)
 
 
-class FasterBlock(nn.Module):
-    """FasterNet's residual block, with EMA before the sum where `attention_groups` is set."""
+class Block(nn.Module):
+    """A branch, then EMA where `attention_groups` is set, added to the input if `residual`."""
 
-    def __init__(self, channels: int, act: nn.Module, attention_groups: int = 0) -> None:
+    def __init__(
+        self, branch: nn.Module, channels: int, *, attention_groups: int, drop_path: float, residual: bool
+    ) -> None:
         super().__init__()
-        self.branch = nn.Sequential(
-            PartialConv(channels),
-            Conv(channels, 2 * channels, 1, act=act),
-            nn.Conv2d(2 * channels, channels, 1, bias=False),
-        )
+        self.branch, self.residual = branch, residual
         self.attention = MultiScaleAttention(channels, attention_groups) if attention_groups else nn.Identity()
+        self.drop_path = StochasticDepth(drop_path, "row")
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.attention(self.branch(x))
+        change = self.attention(self.branch(x))
+        return x + self.drop_path(change) if self.residual else change
 
 
-class Bottleneck(nn.Module):
-    """YOLOv8's residual pair of 3x3 convolutions."""
+def faster_branch(channels: int, act: nn.Module) -> nn.Module:
+    """FasterNet's: PConv, a 1x1 to twice the channels, and a bare 1x1 back."""
+    return nn.Sequential(
+        PartialConv(channels),
+        Conv(channels, 2 * channels, 1, act=act),
+        nn.Conv2d(2 * channels, channels, 1, bias=False),
+    )
 
-    def __init__(self, channels: int, act: nn.Module) -> None:
+
+def bottleneck_branch(channels: int, act: nn.Module) -> nn.Module:
+    """YOLOv8's pair of 3x3 convolutions."""
+    return nn.Sequential(Conv(channels, channels, 3, act=act), Conv(channels, channels, 3, act=act))
+
+
+class Repeat(nn.Module):
+    """Repeats channels. With a depthwise convolution it makes one that widens, in a form that can be pruned."""
+
+    sources: Tensor
+
+    def __init__(self, channels: int, width: int) -> None:
         super().__init__()
-        self.branch = nn.Sequential(Conv(channels, channels, 3, act=act), Conv(channels, channels, 3, act=act))
+        self.register_buffer("sources", torch.arange(width) * channels // width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.branch(x)
+        return x.index_select(1, self.sources)
 
 
 class C2f(nn.Module):
     """YOLOv8's C2f around any blocks. Two 1x1 convolutions stand for its one and a chunk, which pruning cannot cut."""
 
-    def __init__(self, channels: int, blocks: Iterable[nn.Module], act: nn.Module) -> None:
+    def __init__(self, channels: int, width: int, blocks: Iterable[nn.Module], act: nn.Module) -> None:
         super().__init__()
-        half = channels // 2
+        half = width // 2
         self.bypass = Conv(channels, half, 1, act=act)
         self.entry = Conv(channels, half, 1, act=act)
         self.blocks = nn.ModuleList(blocks)
-        self.merge = Conv((2 + len(self.blocks)) * half, channels, 1, act=act)
+        self.merge = Conv((2 + len(self.blocks)) * half, width, 1, act=act)
 
     def forward(self, x: Tensor) -> Tensor:
         parts = [self.bypass(x), self.entry(x)]

@@ -1,9 +1,7 @@
 """A network in the form that inference expects: BGR bytes in, raw head outputs out."""
 
-import copy
 from uuid import uuid4
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -23,26 +21,20 @@ class Deployed(nn.Module):
 
     def __init__(self, network: Network) -> None:
         super().__init__()
-        fused = copy.deepcopy(network).cpu().to(memory_format=torch.contiguous_format).eval().fuse(verbose=False)
-        self.layers = fused.model
-        stem = self.layers[0].conv
+        self.network = network.fused()
+        stem = next(each for each in self.network.modules() if isinstance(each, nn.Conv2d))
         stem.weight.data = stem.weight.data.flip(1) / 255
         self.eval()
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Return (batch, cells, stages) class logits and (batch, cells, 4 * bins) box logits."""
-        *body, head = self.layers
-        outputs = [images.permute(0, 3, 1, 2).float()]
-        for layer in body:
-            # outputs[0] is the image, so layer i's output is at i + 1.
-            pick = [outputs[index + 1 if index >= 0 else index] for index in np.atleast_1d(layer.f)]
-            outputs.append(layer(pick[0] if isinstance(layer.f, int) else pick))
+        features = self.network.features(images.permute(0, 3, 1, 2).float())
 
         def gather(branches: nn.ModuleList) -> Tensor:
-            levels = (branch(outputs[index + 1]) for branch, index in zip(branches, head.f, strict=True))
+            levels = (branch(level) for branch, level in zip(branches, features, strict=True))
             return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in levels], dim=1)
 
-        return gather(head.cv3), gather(head.cv2)
+        return gather(self.network.head.cv3), gather(self.network.head.cv2)
 
 
 class TorchBackend:

@@ -1,8 +1,10 @@
 """Export a checkpoint as an ONNX file that describes itself, quantised to INT8 on real photos."""
 
 import logging
+import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from io import BytesIO
 from pathlib import Path
 
@@ -44,14 +46,15 @@ def quantise(model: onnx.ModelProto, images: Sequence[Pixels]) -> onnx.ModelProt
     """Quantise to INT8 with 7-bit weights, which cannot saturate AVX2's 16-bit sums. Attention stays in floats."""
     nncf.set_log_level(logging.ERROR)
     attention = [node.name for node in model.graph.node if "/attention/" in node.name]
-    return nncf.quantize(
-        model,
-        nncf.Dataset([{"image": pad_to_stride(image)[None]} for image in images]),
-        preset=nncf.QuantizationPreset.PERFORMANCE,
-        subset_size=len(images),
-        ignored_scope=nncf.IgnoredScope(names=attention, validate=False),
-        advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
-    )
+    with redirect_stdout(sys.stderr):
+        return nncf.quantize(
+            model,
+            nncf.Dataset([{"image": pad_to_stride(image)[None]} for image in images]),
+            preset=nncf.QuantizationPreset.PERFORMANCE,
+            subset_size=len(images),
+            ignored_scope=nncf.IgnoredScope(names=attention, validate=False),
+            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+        )
 
 
 def write_onnx(model: onnx.ModelProto, info: ModelInfo, path: Path) -> None:

@@ -1,33 +1,37 @@
-"""Build GFM-YOLOv8 as an ultralytics `DetectionModel`, in Python: its YAML parser cannot size a fusion."""
+"""A layout made real, as an ultralytics `DetectionModel`."""
 
-import math
+import copy
 from collections.abc import Sequence
-from itertools import pairwise
 
 import torch
-from torch import nn
-from ultralytics.nn.modules import SPPF, Conv, Detect
+from torch import Tensor, nn
+from ultralytics.nn.modules import Detect
 from ultralytics.nn.tasks import BaseModel, DetectionModel
 from ultralytics.utils.torch_utils import initialize_weights
 
-from gfm_ros.detect.info import STRIDES
-from gfm_ros.training.blocks import Bottleneck, C2f, FasterBlock, Fusion, GroupedHalfConv
-from gfm_ros.training.layout import Layout, Level
+from gfm_ros.training.graph import Graph
+from gfm_ros.training.layout import Layout, StockLayout
+
+_PROBE = 64
 
 
 class Network(DetectionModel):
-    """A layout made real, with one class for each of `stages`."""
+    """Has one class for each of `stages`."""
 
-    def __init__(self, layout: Layout, stages: Sequence[str]) -> None:
-        BaseModel.__init__(self)
+    def __init__(self, layout: Layout | StockLayout, stages: Sequence[str]) -> None:
+        if isinstance(layout, StockLayout):
+            super().__init__(f"{layout.stock}.yaml", nc=len(stages), verbose=False)
+        else:
+            BaseModel.__init__(self)
+            self.model = nn.Sequential(*Graph(layout, len(stages)).layers)
+            self.save, self.stride = range(len(self.model)), self.head.stride
+            initialize_weights(self)
         self.layout = layout
-        graph = _Graph(layout)
-        graph.add(_head(layout, len(stages), graph.act), graph.neck(graph.backbone()))
-        self.model = nn.Sequential(*graph.layers)
-        self.save = range(len(graph.layers))
-        self.stride = self.head.stride
         self.name_stages(stages)
-        initialize_weights(self)
+
+    @property
+    def head(self) -> Detect:
+        return self.model[-1]
 
     def name_stages(self, stages: Sequence[str]) -> None:
         """Record what the head's class outputs mean, wherever ultralytics looks for it."""
@@ -35,82 +39,41 @@ class Network(DetectionModel):
         self.yaml = {"nc": len(stages), "channels": 3}
         self.head.nc, self.head.no = len(stages), len(stages) + 4 * self.head.reg_max
 
-    @property
-    def head(self) -> Detect:
-        return self.model[-1]
+    def features(self, x: Tensor) -> list[Tensor]:
+        """Run everything but the head, and return its P3 to P5."""
+        outputs: dict[int, Tensor] = {-1: x}
+        for layer in self.model[:-1]:
+            inputs = outputs[layer.f] if isinstance(layer.f, int) else [outputs[index] for index in layer.f]
+            outputs[-1] = outputs[layer.i] = layer(inputs)
+        return [outputs[index] for index in self.head.f]
+
+    def fused(self) -> "Network":
+        """A copy for inference on a CPU, with batch normalisation folded into the convolutions."""
+        return copy.deepcopy(self).cpu().to(memory_format=torch.contiguous_format).eval().fuse(verbose=False)
+
+    def size(self) -> int:
+        """Count the parameters that inference needs."""
+        return sum(each.numel() for each in self.fused().parameters())
+
+    def gflops(self) -> float:
+        """Count the convolutions' multiplications and additions at 640 by 640 pixels, in billions."""
+        return gflops_of(self.fused().convolutions())
+
+    @torch.no_grad()
+    def convolutions(self) -> list[tuple[nn.Conv2d, int]]:
+        """Each convolution with the number of places at which it is applied to a 640 px image. Needs `eval()`."""
+        places: list[tuple[nn.Conv2d, int]] = []
+
+        def note(conv: nn.Conv2d, _: object, output: Tensor) -> None:
+            # EMA's strips grow with the image's side and not its area, but are too small to matter.
+            places.append((conv, output.numel() // conv.out_channels * (640 // _PROBE) ** 2))
+
+        hooks = [each.register_forward_hook(note) for each in self.modules() if isinstance(each, nn.Conv2d)]
+        self.predict(torch.zeros(1, 3, _PROBE, _PROBE))
+        for hook in hooks:
+            hook.remove()
+        return places
 
 
-class _Graph:
-    """Layers with the `i` (index) and `f` (inputs) attributes by which ultralytics runs them."""
-
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self.act = nn.ReLU() if layout.activation == "relu" else nn.SiLU()
-        self.layers: list[nn.Module] = []
-
-    def add(self, layer: nn.Module, inputs: int | list[int] = -1) -> int:
-        vars(layer).update(i=len(self.layers), f=inputs)
-        self.layers.append(layer)
-        return len(self.layers) - 1
-
-    def add_level(self, level: Level, width: int) -> int:
-        half, depth = width // 2, range(level.depth)
-        if level.block == "conv" or not level.depth:
-            return self.add(nn.Sequential(*(Conv(width, width, 3, act=self.act) for _ in depth)))
-        if level.block == "bottleneck":
-            return self.add(C2f(width, (Bottleneck(half, self.act) for _ in depth), self.act))
-        return self.add(C2f(width, (FasterBlock(half, self.act, level.attention_groups) for _ in depth), self.act))
-
-    def backbone(self) -> list[int]:
-        """Return the layers that give P2 to P5."""
-        widths = self.layout.widths
-        self.add(Conv(3, widths[0], 3, 2, act=self.act))
-        outputs = []
-        for (narrow, wide), level in zip(pairwise(widths), self.layout.backbone, strict=True):
-            self.add(Conv(narrow, wide, 3, 2, act=self.act))
-            outputs.append(self.add_level(level, wide))
-        pooling = SPPF(widths[-1], widths[-1])
-        pooling.cv1.act = pooling.cv2.act = self.act
-        return [*outputs[:-1], self.add(pooling)]
-
-    def neck(self, levels: list[int]) -> list[int]:
-        """Return the layers that give the head its P3 to P5."""
-        layout, width = self.layout, self.layout.neck_width
-
-        def lateral(source: int, channels: int) -> int:
-            index = self.add(Conv(channels, width, 1, act=self.act), source)
-            return self.add(GroupedHalfConv(width)) if layout.half_conv else index
-
-        def up(source: int) -> int:
-            return self.add(nn.Upsample(scale_factor=2), source)
-
-        def down(source: int, channels: int = width) -> int:
-            return self.add(Conv(channels, width, 3, 2, g=math.gcd(channels, width), act=self.act), source)
-
-        def fuse(*sources: int) -> int:
-            self.add(Fusion(len(sources)), list(sources))
-            return self.add_level(layout.neck, width)
-
-        in3, in4, in5 = map(lateral, levels[1:], layout.widths[2:])
-        middle4 = fuse(up(in5), in4)
-        out3 = fuse(up(middle4), in3)
-        if layout.p2_input:
-            out3 = fuse(down(levels[0], layout.widths[1]), in3, out3)
-        out4 = fuse(down(out3), in4, middle4)
-        return [out3, out4, fuse(down(out4), in5)]
-
-
-def _head(layout: Layout, classes: int, act: nn.Module) -> Detect:
-    def branch(widths: tuple[int, ...], outputs: int) -> nn.ModuleList:
-        chain = (layout.neck_width, *widths)
-        return nn.ModuleList(
-            nn.Sequential(*(Conv(a, b, 3, act=act) for a, b in pairwise(chain)), nn.Conv2d(chain[-1], outputs, 1))
-            for _ in STRIDES
-        )
-
-    head = Detect(classes, layout.box_bins, ch=[layout.neck_width] * len(STRIDES))
-    head.cv2 = branch(layout.box_head, 4 * layout.box_bins)
-    head.cv3 = branch(layout.class_head, classes)
-    head.stride = torch.tensor(STRIDES, dtype=torch.float32)
-    head.bias_init()
-    return head
+def gflops_of(convolutions: Sequence[tuple[nn.Conv2d, int]]) -> float:
+    return sum(2 * conv.weight.numel() * places for conv, places in convolutions) / 1e9

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from gfm_ros.detect.info import MAX_SIZE
 from gfm_ros.resources import locate
 from gfm_ros.schema import Strict, load_yaml, validate
+
+BoxLoss = Literal["ciou", "wiou-v1", "wiou-v2", "wiou-v3"]
 
 
 class Augmentation(Strict):
@@ -26,6 +28,25 @@ class Augmentation(Strict):
     brightness: float = Field(0.4, ge=0, lt=1)
     blur: float = Field(0.1, ge=0, le=1)
     """Share of samples that are blurred."""
+    salt_and_pepper: float = Field(0.0, ge=0, le=1)
+    """Share of samples in which up to 2% of the pixels turn black or white."""
+    occlusion: float = Field(0.0, ge=0, le=1)
+    """Share of objects that get a patch over up to a third of their box."""
+
+
+class Pruning(Strict):
+    """What `gfm recipe` and `gfm prune` do with a trained network."""
+
+    sparsity: float = Field(0.01, ge=0)
+    """The weight of the L1 penalty on batch normalisation's scales during sparse training."""
+    sparse_steps: NonNegativeInt = 400
+    importance: Literal["bn-scale", "lamp", "magnitude"] = "bn-scale"
+    flops: float = Field(0.51, gt=0, lt=1)
+    """The share of FLOPs to remove."""
+    rounds: PositiveInt = 1
+    """Remove it in this many equal steps, fine-tuning after each."""
+    tune_steps: PositiveInt = 1200
+    """Fine-tuning steps, shared among the rounds."""
 
 
 class Recipe(Strict):
@@ -42,12 +63,22 @@ class Recipe(Strict):
     optimizer: Literal["muon", "adamw"] = "muon"
     learning_rate: PositiveFloat = 0.003
     weight_decay: float = Field(0.05, ge=0)
+    box_loss: BoxLoss = "ciou"
+    nwd: float = Field(0.0, ge=0, le=1)
+    """The share of the box loss that is NWD."""
+    sparsity: float = Field(0.0, ge=0)
+    keep_best: bool = False
+    """End with the weights that scored best on val, of ten tries, and not with the last."""
     seed: int = Field(0, ge=0)
     augmentation: Augmentation = Augmentation()
+    pruning: Pruning = Pruning()
 
 
 def load_recipe(name_or_path: str | Path, **changes: object) -> Recipe:
-    """Read a shipped recipe or a YAML file; `changes` that are not None win over it."""
+    """Read a shipped recipe or a YAML file; `changes` that are not None win over it, in `pruning` first."""
     recipe = load_yaml(Recipe, locate(name_or_path, folder="config/recipes", suffix=".yaml", kind="recipe"))
-    given = {name: value for name, value in changes.items() if value is not None}
-    return validate(Recipe, recipe.model_dump() | given, origin="The options")
+    values = recipe.model_dump()
+    for name, value in changes.items():
+        if value is not None:
+            (values["pruning"] if name in Pruning.model_fields else values)[name] = value
+    return validate(Recipe, values, origin="The options")

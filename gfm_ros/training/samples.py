@@ -1,7 +1,6 @@
 """Augmented training batches. Each is a function of the seed and the step, so a resumed run sees the same ones."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
+from gfm_ros.detect.conditions import occlude
 from gfm_ros.detect.dataset import LabelledPhoto
 from gfm_ros.ingest.images import PADDING, Pixels, scale_to
 from gfm_ros.training.recipe import Augmentation, Recipe
@@ -23,13 +23,18 @@ _QUARTER_TURN = np.array([[0.0, -1.0], [1.0, 0.0]])
 class Batches(torch.utils.data.Dataset[dict[str, Tensor]]):
     """Batches in the form that ultralytics' loss takes, indexed by step."""
 
-    def __init__(self, photos: Sequence[LabelledPhoto], stages: Sequence[str], recipe: Recipe) -> None:
+    def __init__(
+        self, photos: Sequence[LabelledPhoto], stages: Sequence[str], recipe: Recipe, *, part: tuple[int, int] = (0, 1)
+    ) -> None:
         self.photos, self.stages, self.recipe = photos, stages, recipe
-        self._scaled = lru_cache(maxsize=CACHE_BYTES // (15 * recipe.size**2))(self._read)
+        self.part = part
+        """Which share of each batch to make, and of how many, when several processes train together."""
+        self._cache: dict[int, tuple[Pixels, Pixels]] = {}
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
-        rng = np.random.default_rng([self.recipe.seed, step])
-        images, objects = zip(*(self.sample(rng) for _ in range(self.recipe.batch)), strict=True)
+        rank, parts = self.part
+        rng = np.random.default_rng([self.recipe.seed, step, rank])
+        images, objects = zip(*(self.sample(rng) for _ in range(max(2, self.recipe.batch // parts))), strict=True)
         rows = torch.from_numpy(np.concatenate(objects)).float()
         return {
             "img": torch.from_numpy(np.stack(images)),
@@ -49,12 +54,21 @@ class Batches(torch.utils.data.Dataset[dict[str, Tensor]]):
         for left, top, right, bottom in panes:
             image[top:bottom, left:right], rows = self._crop(rng, (right - left, bottom - top))
             objects.append(rows + np.array([0, left, top, left, top]))
-        return degrade(image, settings, rng), np.concatenate(objects)
+        rows = np.concatenate(objects)
+        if settings.occlusion:
+            occlude(image, rows[rng.random(len(rows)) < settings.occlusion, 1:], rng)
+        return degrade(image, settings, rng), rows
 
-    def _read(self, index: int) -> tuple[Pixels, Pixels]:
+    def _scaled(self, index: int) -> tuple[Pixels, Pixels]:
         """The photo at the model's scale, and at up to twice that for zooming in."""
-        image, _ = self.photos[index].read(2 * self.recipe.size)
-        return scale_to(image, self.recipe.size), scale_to(image, min(2 * self.recipe.size, max(image.shape[:2])))
+        if index in self._cache:
+            return self._cache[index]
+        size = self.recipe.size
+        image, _ = self.photos[index].read(2 * size)
+        scaled = scale_to(image, size), scale_to(image, min(2 * size, max(image.shape[:2])))
+        if len(self._cache) * 15 * size**2 < CACHE_BYTES:
+            self._cache[index] = scaled
+        return scaled
 
     def _crop(self, rng: Generator, size: tuple[int, int]) -> tuple[Pixels, NDArray[np.float64]]:
         settings, pane = self.recipe.augmentation, np.array(size)
@@ -94,4 +108,7 @@ def degrade(image: Pixels, settings: Augmentation, rng: Generator) -> Pixels:
     changed = cv2.cvtColor(cv2.LUT(cv2.cvtColor(image, cv2.COLOR_BGR2HSV), table), cv2.COLOR_HSV2BGR)
     if rng.random() < settings.blur:
         changed = cv2.GaussianBlur(changed, (0, 0), rng.uniform(0.5, 1.5))
+    if settings.salt_and_pepper and rng.random() < settings.salt_and_pepper:
+        hit = rng.random(changed.shape[:2]) < rng.uniform(0, 0.02)
+        changed[hit] = rng.choice([0, 255], (hit.sum(), 1))
     return np.asarray(changed)

@@ -71,7 +71,10 @@ def test_a_blank_frame_shows_nothing(detector, level):
 def test_shipped_models_describe_themselves(name, stages, simulated):
     info = Detector.load(name).info
     assert (info.stages, info.simulated, info.precision) == (stages, simulated, "int8")
-    assert [each["name"] for each in info.provenance["start"]["data"]] == ["strawberry", "cherry", "cones"]
+    first = info.provenance
+    while first["start"]:
+        first = first["start"]
+    assert [each["name"] for each in first["data"]] == ["strawberry", "cherry", "cones"]
     assert (shipped("weights") / f"{name}.md").is_file()
 
 

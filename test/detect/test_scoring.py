@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
+from gfm_ros.detect.conditions import CONDITIONS
 from gfm_ros.detect.dataset import Dataset
 from gfm_ros.detect.detections import Detections, iou_xyxy
 from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.evaluate import evaluate
-from gfm_ros.detect.metrics import average_precision, match
+from gfm_ros.detect.metrics import average_precision, confusion, match
 from gfm_ros.errors import DatasetError, ModelError
 from gfm_ros.ingest.images import encode_jpeg
 from gfm_ros.simulate.labelled import write_dataset
@@ -86,3 +87,16 @@ def test_torreya_sim_on_fresh_renders(tmp_path, detector):
 
 def test_strawberry_on_real_photos():
     assert evaluate(Detector.load("strawberry"), Dataset(shared("data/strawberry")).photos("val")).map50 >= 0.70
+
+
+def test_confusion_counts_wrong_stages_misses_and_false_alarms():
+    truth = boxes([0, 0, 10, 10, 0, 1], [20, 0, 30, 10, 1, 1])
+    found = boxes([0, 0, 10, 10, 1, 0.9], [0, 0, 10, 9, 0, 0.5])
+    assert confusion(found, truth).tolist() == [[0, 1, 0], [0, 0, 1], [1, 0, 0]]
+
+
+@pytest.mark.parametrize("name", CONDITIONS)
+def test_a_hard_condition_lowers_the_score(tmp_path, detector, name):
+    list(write_dataset(tmp_path, photos=6, seed=99))
+    photos = Dataset(tmp_path).photos("train")
+    assert evaluate(detector, photos, CONDITIONS[name]).map50_95 < evaluate(detector, photos).map50_95

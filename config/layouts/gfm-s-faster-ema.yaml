@@ -1,0 +1,3 @@
+# A row of the GFM paper's ablation.
+extends: gfm-s
+neck_width: 0

@@ -1,0 +1,3 @@
+# A row of the GSE paper's ablation.
+extends: gse-ghost-sppelan
+ghost: false

@@ -1,0 +1,2 @@
+# Ultralytics' own network, from random weights.
+stock: yolov8s

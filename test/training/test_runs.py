@@ -1,0 +1,168 @@
+import json
+import subprocess
+import sys
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+
+from gfm_ros.detect.dataset import LabelledPhoto
+from gfm_ros.detect.detector import Detector
+from gfm_ros.detect.evaluate import evaluate
+from gfm_ros.errors import ConfigError
+from gfm_ros.ingest.images import encode_jpeg
+from gfm_ros.resources import shipped_names
+from gfm_ros.training import loop
+from gfm_ros.training.checkpoint import load_checkpoint, read_tensors
+from gfm_ros.training.export import export
+from gfm_ros.training.recipe import Augmentation, Recipe, load_recipe
+from gfm_ros.training.run import Run
+from gfm_ros.training.samples import Batches
+from support import gfm
+
+
+def weights(run):
+    list(run)
+    return read_tensors(run.checkpoint)[0]
+
+
+def same(first, second):
+    return all(torch.equal(first[name], second[name]) for name in first)
+
+
+@pytest.mark.parametrize("name", shipped_names("config/recipes", ".yaml"))
+def test_options_win_over_a_shipped_recipe(name):
+    recipe = load_recipe(name, steps=3, flops=0.2, size=None)
+    assert (recipe.steps, recipe.pruning.flops, recipe.size) == (3, 0.2, load_recipe(name).size)
+
+
+def test_labels_follow_their_objects_through_every_augmentation(tmp_path):
+    image = np.zeros((200, 320, 3), np.uint8)
+    image[40:100, 200:240] = (0, 0, 255)
+    (tmp_path / "a.jpg").write_bytes(encode_jpeg(image))
+    photo = LabelledPhoto(
+        tmp_path / "a.jpg", ("ripe",), np.array([0]), np.float32([[200, 40, 240, 100]]) / ([320, 200] * 2)
+    )
+    batches = Batches(
+        [photo], ["other", "ripe"], Recipe(size=320, window=192, augmentation=Augmentation(turn=0.7, mosaic=0))
+    )
+    samples = [batches.sample(np.random.default_rng(seed)) for seed in range(60)]
+    assert sum(len(rows) for _, rows in samples) > 30
+    for pixels, rows in samples:
+        y, x = np.nonzero(pixels[..., 2].astype(int) - pixels[..., 0] > 60)
+        for row in rows:
+            assert row == pytest.approx([1, x.min(), y.min(), x.max() + 1, y.max() + 1], abs=2.5)
+
+
+def test_noise_and_occlusion_change_few_pixels_and_no_labels(cones):
+    def sample(**changes):
+        recipe = Recipe(augmentation=Augmentation(hue=0, saturation=0, brightness=0, blur=0, **changes))
+        return Batches(cones.photos("train"), cones.stages, recipe).sample(np.random.default_rng(1))
+
+    plain, labels = sample()
+    for changes in ({"salt_and_pepper": 1}, {"occlusion": 1}):
+        pixels, rows = sample(**changes)
+        assert 0 < (pixels != plain).any(axis=2).mean() < 0.05
+        assert np.array_equal(rows, labels)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"box_loss": "wiou-v3", "keep_best": True}, {"layout": "yolo26n", "optimizer": "adamw"}]
+)
+def test_an_interrupted_run_ends_as_an_unbroken_one(cones, quick, tmp_path, monkeypatch, changes):
+    monkeypatch.setattr(loop, "SAVE_EVERY", 3)
+    recipe = quick.model_copy(update=changes)
+    list(islice(Run([cones], recipe, tmp_path / "broken"), 4))
+    resumed = Run([cones], recipe, tmp_path / "broken")
+    assert resumed.loop.done == 3
+    assert same(weights(resumed), weights(Run([cones], recipe, tmp_path / "whole")))
+    assert (tmp_path / "broken/losses.csv").read_text() == (tmp_path / "whole/losses.csv").read_text()
+    with pytest.raises(ConfigError, match="other data or settings"):
+        Run([cones], recipe.model_copy(update={"seed": 1}), tmp_path / "broken")
+
+
+def test_training_lowers_the_loss(cones, quick, tmp_path):
+    recipe = quick.model_copy(update={"steps": 60, "batch": 4, "window": 96, "learning_rate": 0.01})
+    losses = [sum(step.losses.values()) for step in Run([cones], recipe, tmp_path)]
+    assert np.median(losses[-15:]) < 0.8 * np.median(losses[:15])
+
+
+def test_the_best_weights_are_kept(cones, quick, tmp_path):
+    run, scored = Run([cones], quick.model_copy(update={"keep_best": True}), tmp_path), []
+
+    def score(network):
+        scored.append({name: each.clone() for name, each in network.state_dict().items()})
+        return -abs(len(scored) - 2) / 10
+
+    list(run.loop.run(score))
+    assert same(run.loop.result.state_dict(), scored[1])
+    assert not same(scored[1], scored[-1])
+
+
+def test_sparse_training_shrinks_the_scales(cones, quick, tmp_path):
+    def mean_scale(sparsity):
+        recipe = quick.model_copy(update={"sparsity": sparsity, "steps": 20, "learning_rate": 0.02})
+        found = weights(Run([cones], recipe, tmp_path / str(sparsity)))
+        return torch.cat([each for name, each in found.items() if name.endswith("bn.weight")]).abs().mean()
+
+    assert mean_scale(0.1) < 0.95 * mean_scale(0.0)
+
+
+def test_two_processes_train_one_model_on_both_their_batches(cones, quick, tmp_path):
+    alone = weights(Run([cones], quick, tmp_path / "one", processes=1))
+    together = weights(Run([cones], quick, tmp_path / "two", processes=2))
+    assert alone.keys() == together.keys()
+    assert not same(alone, together)
+    assert all(each.isfinite().all() for each in together.values())
+
+
+def test_int8_keeps_the_accuracy_of_the_checkpoint(cones, tmp_path):
+    photos = cones.photos("train")
+    for name, calibration in (("fp32", []), ("int8", photos)):
+        export(*load_checkpoint("torreya-sim"), tmp_path / f"{name}.onnx", calibration)
+    full, small = (Detector.load(tmp_path / f"{name}.onnx") for name in ("fp32", "int8"))
+    assert (full.info.precision, small.info.precision) == ("fp32", "int8")
+    assert (tmp_path / "int8.onnx").stat().st_size < 0.45 * (tmp_path / "fp32.onnx").stat().st_size
+    assert evaluate(small, photos).map50 == pytest.approx(evaluate(full, photos).map50, abs=0.02)
+
+
+def test_train_works_offline_and_leaves_a_model_and_a_draft_profile(cones, tmp_path):
+    watched = """
+import os, sys
+sys.addaudithook(lambda event, _: os._exit(9) if event in ("socket.connect", "socket.getaddrinfo") else None)
+from gfm_ros.cli import main
+main()
+"""
+    before = sorted(cones.path.parent.rglob("*"))
+    arguments = ["train", "--data", cones.path, "--from", "base", "--out", tmp_path, "--steps", "2"]
+    done = subprocess.run([sys.executable, "-c", watched, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert sorted(cones.path.parent.rglob("*")) == before
+
+    scores = json.loads(
+        gfm("evaluate", "--model", tmp_path / "model.onnx", "--data", cones.path, "--json", "--conditions").stdout
+    )
+    assert scores["map50"] == json.loads((tmp_path / "evaluation.json").read_text())["map50"] > 0.5
+    assert list(scores["conditions"]) == ["low light", "backlight", "blur", "occlusion"]
+    survey = ("survey", cones.path.parent, "--model", tmp_path / "model.onnx", "--store", tmp_path / "s.db")
+    assert "draft" in gfm(*survey, "--crop", tmp_path / "crop.yaml", code=1).stderr
+
+
+def test_the_recipe_prunes_the_papers_layout_for_the_detector_node(cones, photos, tmp_path):
+    (tmp_path / "r.yaml").write_text(
+        "{layout: gfm-n, size: 128, window: 64, batch: 2, steps: 3, box_loss: wiou-v3, nwd: 0.5,"
+        " pruning: {sparse_steps: 2, tune_steps: 2, rounds: 2}}"
+    )
+    out = tmp_path / "out"
+    gfm("recipe", "--data", cones.path, "--out", out, "--recipe", tmp_path / "r.yaml")
+    flops = [load_checkpoint(out / each / "model.safetensors")[1].gflops for each in ("train", "tune-1", "tune-2")]
+    assert (flops[1] / flops[0], flops[2] / flops[0]) == pytest.approx((0.745, 0.49), abs=0.04)
+    pruned, tuned = (read_tensors(out / each)[0] for each in ("tune-2/pruned.safetensors", "model.safetensors"))
+    assert {name: each.shape for name, each in pruned.items()} == {name: each.shape for name, each in tuned.items()}
+    assert not same(pruned, tuned)
+    assert {each.stem for each in out.glob("*.png")} == {"scores", "losses", "channels", "activations"}
+    assert {each.suffix for each in out.rglob("*.*")} == {".safetensors", ".onnx", ".json", ".yaml", ".csv", ".png"}
+
+    log = gfm("live", "--once", "--namespace=pruned", "--source", photos, "--model", out / "model.onnx").stderr
+    assert "ended after 8 frames" in log
