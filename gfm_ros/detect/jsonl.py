@@ -1,4 +1,8 @@
-"""The detections file: JSON Lines, one frame a line."""
+"""The detections file: JSON Lines, one frame a line.
+
+A line's identity is its source, time and tree. A line that we wrote also names the photo's content, so that importing
+both counts once; that `id` is sealed with the other three, and lapses if one of them is edited.
+"""
 
 import json
 from collections.abc import Iterator
@@ -14,6 +18,8 @@ from gfm_ros.errors import SourceError
 from gfm_ros.ingest.frame import Capture, Position, content_id
 from gfm_ros.schema import explain
 from gfm_ros.times import plausible, to_microseconds
+
+_SEAL = 8
 
 
 class _Record(BaseModel):
@@ -53,7 +59,7 @@ def to_line(observation: Observation) -> str:
     rows = zip(found.boxes.astype(float).round(1).tolist(), found.labels.tolist(), found.scores.tolist(), strict=True)
     record = {
         "source": capture.source,
-        "id": capture.id,
+        "id": f"{capture.id}:{_identity(capture.source, capture.time, capture.tree)[:_SEAL]}",
         "time": capture.time and capture.time.isoformat(),
         "tree": capture.tree,
         "width": width,
@@ -80,13 +86,21 @@ def read_observations(path: Path) -> Iterator[Observation]:
         raise SourceError(f"{path} cannot be read as UTF-8 text: {error}") from error
 
 
+def _identity(source: str | None, time: datetime | None, tree: str | None) -> str:
+    return content_id(source or "", str(to_microseconds(time) if time and time.tzinfo else time), tree or "")
+
+
 def _observation(line: _Line, text: str, where: str) -> Observation:
     time = line.time and plausible(line.time)
-    instant = to_microseconds(time) if time and time.tzinfo else time
+    identity, (photo, _, seal) = _identity(line.source, time, line.tree), (line.id or "").partition(":")
+    if seal == identity[:_SEAL]:
+        identity = photo
+    elif not (line.source and time):
+        # Without a time, a reused file name would pass for the same frame.
+        identity = content_id(text.strip())
     place = line.position or _Position()
     capture = Capture(
-        # Without a time, a reused file name would pass for the same frame, so the whole line identifies it.
-        id=line.id or content_id(line.source if line.source and time else text.strip(), str(instant), line.tree or ""),
+        id=identity,
         source=line.source or where,
         time=time,
         tree=line.tree or None,

@@ -56,7 +56,8 @@ class CameraNode(OrchardNode[CameraSettings]):
                 self._pass_on(item)
         except Exception as error:
             self.handover.end(error)
-        self.handover.end()
+        else:
+            self.handover.end()
 
     def _listen(self, topic: str) -> None:
         lossless = self.settings.lossless

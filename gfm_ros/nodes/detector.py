@@ -22,8 +22,8 @@ from gfm_ros.settings import DetectorSettings
 from gfm_ros.simulate import season
 from gfm_ros.times import in_zone
 
-HISTORY = 1000
-"""Detections kept for a maturity node that starts late or restarts."""
+HISTORY = 2000
+"""Detections kept for a maturity node that starts late, restarts or falls behind."""
 
 
 class DetectorNode(OrchardNode[DetectorSettings]):
@@ -51,9 +51,7 @@ class DetectorNode(OrchardNode[DetectorSettings]):
             if self._handover.lossless:
                 self._await_subscriber()
             self._publish_all()
-            if not self._closing.is_set():
-                self._detections.wait_for_all_acked(FLUSH_TIMEOUT)
-                self.failure = self._ending()
+            self.failure = self._handover.failure if self._closing.is_set() else self._ending()
         except Exception as error:
             self.failure = error
 
@@ -64,16 +62,12 @@ class DetectorNode(OrchardNode[DetectorSettings]):
     def _publish_all(self) -> None:
         """A file's messages go out one behind, so that the last can say that it is."""
         held = None
-        for number, message in enumerate(self._detect(), 1):
+        for message in self._detect():
             if self._handover.finite:
                 message.next = Detections.NEXT_FOLLOWS
                 message, held = held, message
             if message:
                 self._detections.publish(message)
-            # Never let the history overwrite what a slow subscriber has yet to get.
-            if self._handover.lossless and number % (HISTORY // 2) == 0:
-                while not (self._detections.wait_for_all_acked(FLUSH_TIMEOUT) or self._closing.is_set()):
-                    pass
         if held:
             held.next = Detections.NEXT_FOLLOWS if self._closing.is_set() else Detections.NEXT_NONE
             self._detections.publish(held)

@@ -67,9 +67,9 @@ def run(
         while not (signals or finished() or any(node.failure for node in nodes.values())):
             executor.spin_once(timeout_sec=0.1)
         _drain(executor)
-        for node in nodes.values():
-            if node.failure:
-                raise node.failure
+    for node in nodes.values():
+        if node.failure:
+            raise node.failure
 
 
 def _start_parts(parts: Collection[str], start: Callable[..., Any]) -> None:

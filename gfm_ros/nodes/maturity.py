@@ -1,6 +1,7 @@
 """The maturity node: detections add up to each tree's state, in the season store and on `maturity`."""
 
 import time
+from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,7 @@ class MaturityNode(OrchardNode[MaturitySettings]):
             return
         self._store.crop.require_model(observation.detections.stages)
         self._publish(self._monitor.observe(observation, arrived=plausible(self.now())))
-        for note in sorted(self._recorder.notes.keys() - self._told):
+        for note in sorted(self._notes().keys() - self._told):
             self._told.add(note)
             self.log.warning(f"Some frames {note}.")
         self._quiet_since = time.monotonic() if message.next == Detections.NEXT_UNKNOWN else None
@@ -93,11 +94,13 @@ class MaturityNode(OrchardNode[MaturitySettings]):
         response.trees = [messages.from_update(each, simulated=simulated) for each in self._monitor.orchard()]
         return response
 
+    def _notes(self) -> Counter[str]:
+        undated = "were left out, as neither they nor the clock had a time; set 'date'"
+        return self._recorder.notes + Counter({undated: self._recorder.undated})
+
     def health(self) -> tuple[str, dict[str, object]]:
-        recorder = self._recorder
-        problems = [f"{count} frames {note}." for note, count in recorder.notes.most_common(3)]
-        problems += [f"{recorder.undated} frames had no time, nor had the clock."] * bool(recorder.undated)
-        return " ".join(problems), {"frames": recorder.added, "repeated": recorder.repeated}
+        problems = " ".join(f"{count} frames {note}." for note, count in self._notes().most_common(3))
+        return problems, {"frames": self._recorder.added, "repeated": self._recorder.repeated}
 
     def close(self) -> None:
         self.board.flush()

@@ -64,6 +64,11 @@ class Database:
             self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield self._connection
 
+    def setting(self, name: str) -> str | None:
+        with self.transaction() as sql:
+            row = sql.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
+        return row[0] if row else None
+
     def close(self) -> None:
         self._connection.close()
 

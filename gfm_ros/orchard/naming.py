@@ -39,6 +39,16 @@ class Namer:
     def __init__(self, listed: Collection[str] = ()) -> None:
         self._listed = frozenset(listed)
         self._folded = {name.casefold(): name for name in listed}
+        self._places: dict[str, str] = {}
+
+    def clash(self, capture: Capture, tree: str) -> str | None:
+        """Say so if `tree` has now been named from two places, such as east/T1 and west/T1, that may be two trees."""
+        below = [name.strip() for name in capture.folders[1:]]
+        if self._listed or capture.tree or tree not in below:
+            return None
+        place = "/".join([*(name for name in below[: below.index(tree)] if not _NOT_A_TREE.fullmatch(name)), tree])
+        first = self._places.setdefault(tree, place)
+        return None if first == place else f"in '{place}' count for the same tree as '{first}'; rename one if it is not"
 
     def __call__(self, capture: Capture) -> str | Unnamed:
         if not (capture.tree or capture.folders):

@@ -71,6 +71,8 @@ class Recorder:
             if before is None:
                 self.notes[f"name no tree and count for none: {name.reason}"] += 1
             return before, when
+        if clash := self._name.clash(capture, name):
+            self.notes[clash] += 1
         if before not in {None, name}:
             self.notes[f"were stored before under tree '{before}' and now count for '{name}' instead"] += 1
         return name, when

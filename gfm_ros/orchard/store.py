@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from contextlib import closing
 from dataclasses import astuple, dataclass
 from datetime import datetime
 from pathlib import Path
@@ -49,7 +50,7 @@ class Store:
                     self._configure(crop, timezone, trees)
                     if simulated:
                         self._claim("simulated")
-            stored_crop, zone = self._setting("crop"), self._setting("timezone")
+            stored_crop, zone = self.database.setting("crop"), self.database.setting("timezone")
             if not (stored_crop and zone):
                 raise StoreError(f"{path} holds no season yet.")
         except Exception:
@@ -60,17 +61,12 @@ class Store:
     def close(self) -> None:
         self.database.close()
 
-    def _setting(self, name: str) -> str | None:
-        with self.database.transaction() as sql:
-            row = sql.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
-        return row[0] if row else None
-
     def _configure(self, crop: Crop, timezone: str, trees: TreeList | None) -> None:
         """Thresholds and the tree list may change in mid-season; the stages and the zone may not."""
         with self.database.transaction(write=True) as sql:
-            zone = self._setting("timezone")
+            zone = self.database.setting("timezone")
             if sql.execute("SELECT 1 FROM frames").fetchone():
-                known = Crop.model_validate_json(self._setting("crop") or "")
+                known = Crop.model_validate_json(self.database.setting("crop") or "")
                 if known.stages != crop.stages:
                     raise StoreError(
                         f"{self.database.path} holds a season of {known.name} ({', '.join(known.stages)}), "
@@ -87,7 +83,7 @@ class Store:
 
     def _claim(self, origin: str) -> None:
         with self.database.transaction(write=True) as sql:
-            if (held := self._setting("origin")) == origin:
+            if (held := self.database.setting("origin")) == origin:
                 return
             if sql.execute("SELECT 1 FROM frames").fetchone():
                 raise StoreError(
@@ -98,7 +94,7 @@ class Store:
 
     @property
     def simulated(self) -> bool:
-        return self._setting("origin") == "simulated"
+        return self.database.setting("origin") == "simulated"
 
     def tree_list(self) -> TreeList:
         with self.database.transaction() as sql:
@@ -172,7 +168,7 @@ def choose_crop(named: str | None, store: Path | None, stages: Collection[str]) 
     if named:
         return load_crop(named)
     if store and store.is_file() and store.stat().st_size:
-        existing = Store(store)
-        existing.close()
-        return existing.crop
+        with closing(Database(store, create=False)) as database:
+            if stored := database.setting("crop"):
+                return Crop.model_validate_json(stored)
     return shipped_crop_with(stages)

@@ -35,6 +35,8 @@ def read_trees(path: Path) -> TreeList:
         name, where = unicodedata.normalize("NFC", cells["tree"]), f"{path}:{number}"
         if not name:
             raise ConfigError(f"{where}: a position with no tree.")
+        if any(unicodedata.category(letter) == "Cc" for letter in name):
+            raise ConfigError(f"{where}: the name {name!r} holds a line break, tab or other control character.")
         position = _position(cells.get("lat", ""), cells.get("lon", ""), where)
         if trees.setdefault(name, position) != position:
             raise ConfigError(f"{where}: tree '{name}' is listed twice, at different positions.")

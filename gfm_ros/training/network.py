@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -42,9 +43,10 @@ class Network(DetectionModel):
     def features(self, x: Tensor) -> list[Tensor]:
         """Run everything but the head, and return its P3 to P5."""
         outputs: dict[int, Tensor] = {-1: x}
-        for layer in self.model[:-1]:
-            inputs = outputs[layer.f] if isinstance(layer.f, int) else [outputs[index] for index in layer.f]
-            outputs[-1] = outputs[layer.i] = layer(inputs)
+        for number, layer in enumerate(self.model[:-1]):
+            sources: Any = layer.f
+            inputs = outputs[sources] if isinstance(sources, int) else [outputs[index] for index in sources]
+            outputs[-1] = outputs[number] = layer(inputs)
         return [outputs[index] for index in self.head.f]
 
     def fused(self) -> "Network":

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 from torch import distributed
+from torch.multiprocessing.spawn import spawn
 
 
 @contextmanager
@@ -17,7 +18,7 @@ def process_group(size: int, work: Callable[[int], None]) -> Iterator[None]:
         return
     with TemporaryDirectory() as folder:
         meeting = Path(folder, "meeting").as_uri()
-        helpers = torch.multiprocessing.spawn(_helper, (size, meeting, work), size - 1, join=False)
+        helpers = spawn(_helper, (size, meeting, work), size - 1, join=False)
         try:
             with _member(0, size, meeting):
                 yield

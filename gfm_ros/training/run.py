@@ -8,13 +8,15 @@ from functools import partial
 from pathlib import Path
 from statistics import median_low
 
+import numpy as np
 import torch
 
 from gfm_ros import __version__
-from gfm_ros.detect.dataset import Dataset
+from gfm_ros.detect.dataset import Dataset, LabelledPhoto
 from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.evaluate import evaluate
 from gfm_ros.detect.info import ModelInfo
+from gfm_ros.errors import DatasetError
 from gfm_ros.ingest.frame import content_id
 from gfm_ros.training.checkpoint import load_checkpoint, retarget, save_checkpoint
 from gfm_ros.training.deploy import TorchBackend
@@ -26,6 +28,7 @@ from gfm_ros.training.recipe import Recipe
 from gfm_ros.training.samples import Batches
 
 CHECKPOINT, LOG = "model.safetensors", "losses.csv"
+MIN_OBJECT_PX = 5
 
 
 class Run:
@@ -48,7 +51,8 @@ class Run:
         splits = [dataset.photos("train") for dataset in datasets]
         photos = [photo for split in splits for photo in split]
         # Reading every photo now reports a damaged one at once, not an hour into the run.
-        photo_size = median_low(max(photo.read(1)[1]) for photo in photos)
+        sizes = [photo.read(1)[1] for photo in photos]
+        _require_visible(photos, sizes, recipe.size)
 
         torch.manual_seed(recipe.seed)
         parent = None
@@ -61,7 +65,7 @@ class Run:
         self._info = ModelInfo(
             stages=tuple(stages),
             size=recipe.size,
-            photo_size=photo_size,
+            photo_size=median_low(map(max, sizes)),
             box_bins=network.head.reg_max,
             simulated=all(dataset.simulated for dataset in datasets),
             provenance={
@@ -109,6 +113,19 @@ class Run:
                     rows.writerow(["step", *step.losses, "val_map50"])
                 rows.writerow([step.number, *(f"{loss:.4f}" for loss in step.losses.values()), step.score])
                 yield step
+
+
+def _require_visible(photos: Sequence[LabelledPhoto], sizes: Sequence[tuple[int, int]], size: int) -> None:
+    """Refuse to spend an hour on objects that scaling has made too small to learn."""
+    lengths = [
+        ((photo.boxes[:, 2:] - photo.boxes[:, :2]) * extent).max(axis=1) * size / max(extent)
+        for photo, extent in zip(photos, sizes, strict=True)
+    ]
+    if (typical := np.median(np.concatenate(lengths))) < MIN_OBJECT_PX:
+        raise DatasetError(
+            f"With photos scaled to {size} px, a typical object is {typical:.1f} px long, which is too small to learn. "
+            "Raise --size, in multiples of 32, until it is about 16 px, or take the photos closer."
+        )
 
 
 def _help(

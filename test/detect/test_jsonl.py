@@ -43,3 +43,9 @@ def test_unknown_values_may_be_null(tmp_path):
 def test_a_bad_line_is_named(tmp_path, bad):
     with pytest.raises(SourceError, match=r"d\.jsonl:2: "):
         read(tmp_path, LINE, bad)
+
+
+def test_a_line_with_another_time_is_another_frame_whatever_its_id(tmp_path):
+    line = json.loads(to_line(seen([1, 0, 0], id="photo")))
+    same, edited = read(tmp_path, line, line | {"time": LINE["time"]})
+    assert same.capture.id == "photo" != edited.capture.id

@@ -1,4 +1,5 @@
 import shutil
+import sqlite3
 from contextlib import closing
 
 import numpy as np
@@ -68,3 +69,17 @@ def test_with_no_source_the_simulated_orchard_plays_and_leaves_nothing(probe, tm
     assert "T6 unknown" in log
     assert "the window has closed" in log
     assert not list(tmp_path.rglob("*.db"))
+
+
+def test_a_bag_that_ends_early_is_an_error_after_its_frames_are_stored(probe, bag, tmp_path):
+    copy = shutil.copytree(bag, tmp_path / "bag")
+    with closing(sqlite3.connect(next(copy.glob("*.db3")))) as database, database:
+        database.execute("DELETE FROM messages WHERE id > 12")
+    arguments = [
+        f"--source={copy}",
+        "--model=torreya-sim",
+        f"--store={tmp_path}/s.db",
+        f"--namespace={probe.namespace}",
+    ]
+    assert "declares 112 images but gave 3" in gfm("live", *arguments, code=1).stderr
+    assert status(tmp_path / "s.db")["T1"]["frames"] == 3

@@ -32,6 +32,7 @@ def test_tree_lists_as_spreadsheets_save_them(tmp_path, text):
         ("tree,lat,lon\nT1,119,30\n", ":2: '119', '30' is not a latitude"),
         ("tree,lat,lon\nT1,30,\n", "is not a latitude"),
         ("tree,lat,lon\nT1,30,119\nT1,31,119\n", "listed twice"),
+        ('tree\n"T\n1"\n', "line break"),
         ("tree\n榧\n", "CSV UTF-8"),
     ],
 )

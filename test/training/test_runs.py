@@ -10,7 +10,7 @@ import torch
 from gfm_ros.detect.dataset import LabelledPhoto
 from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.evaluate import evaluate
-from gfm_ros.errors import ConfigError
+from gfm_ros.errors import ConfigError, DatasetError
 from gfm_ros.ingest.images import encode_jpeg
 from gfm_ros.resources import shipped_names
 from gfm_ros.training import loop
@@ -82,6 +82,11 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(cones, quick, tmp_path, monk
         Run([cones], recipe.model_copy(update={"seed": 1}), tmp_path / "broken")
 
 
+def test_objects_too_small_to_learn_are_refused_at_once(cones, quick, tmp_path):
+    with pytest.raises(DatasetError, match="Raise --size"):
+        Run([cones], quick.model_copy(update={"size": 64}), tmp_path)
+
+
 def test_training_lowers_the_loss(cones, quick, tmp_path):
     recipe = quick.model_copy(update={"steps": 60, "batch": 4, "window": 96, "learning_rate": 0.01})
     losses = [sum(step.losses.values()) for step in Run([cones], recipe, tmp_path)]
@@ -151,7 +156,7 @@ main()
 
 def test_the_recipe_prunes_the_papers_layout_for_the_detector_node(cones, photos, tmp_path):
     (tmp_path / "r.yaml").write_text(
-        "{layout: gfm-n, size: 128, window: 64, batch: 2, steps: 3, box_loss: wiou-v3, nwd: 0.5,"
+        "{layout: gfm-n, size: 192, window: 64, batch: 2, steps: 3, box_loss: wiou-v3, nwd: 0.5,"
         " pruning: {sparse_steps: 2, tune_steps: 2, rounds: 2}}"
     )
     out = tmp_path / "out"
