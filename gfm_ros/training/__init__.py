@@ -13,3 +13,10 @@ silence_ultralytics()
 
 # Ultralytics sets OMP_NUM_THREADS=1 as it is imported, which pins torch to one core unless torch is there first.
 import torch  # noqa: E402, F401
+from PIL import Image  # noqa: E402
+
+# It also replaces Image.open with one that answers a damaged photo by trying to install a HEIF reader.
+_open = Image.open
+import ultralytics  # noqa: E402, F401
+
+Image.open = _open

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from itertools import islice
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from gfm_ros.detect.dataset import LabelledPhoto
+from gfm_ros.detect.dataset import Dataset, LabelledPhoto
 from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.evaluate import evaluate
 from gfm_ros.errors import ConfigError, DatasetError
@@ -80,6 +81,13 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(cones, quick, tmp_path, monk
     assert (tmp_path / "broken/losses.csv").read_text() == (tmp_path / "whole/losses.csv").read_text()
     with pytest.raises(ConfigError, match="other data or settings"):
         Run([cones], recipe.model_copy(update={"seed": 1}), tmp_path / "broken")
+
+
+def test_a_damaged_photo_is_named_before_training_starts(cones, quick, tmp_path):
+    folder = shutil.copytree(cones.path.parent, tmp_path / "data")
+    (folder / "images/train/00000.jpg").write_text("junk")
+    with pytest.raises(DatasetError, match=r"00000\.jpg: not a readable image"):
+        Run([Dataset(folder)], quick, tmp_path / "out")
 
 
 def test_objects_too_small_to_learn_are_refused_at_once(cones, quick, tmp_path):
