@@ -86,6 +86,6 @@ def show_evaluation(evaluation: "Evaluation") -> None:
     show(table)
     if evaluation.parameters:
         print(f"{evaluation.parameters:,} parameters, {evaluation.gflops} GFLOPs at 640 px")
-    print(f"{evaluation.megabytes:.1f} MB, {evaluation.latency_ms:.1f} ms a photo")
+    print(f"{evaluation.number_format.upper()}, {evaluation.megabytes:.1f} MB, {evaluation.latency_ms:.1f} ms a photo")
     for name, score in evaluation.conditions.items():
         print(f"mAP50 under simulated {name}: {score:.3f}")

@@ -119,7 +119,7 @@ def _make(
     if prunes:
         assert start
         folders += [_finish(run, run.folder.name.capitalize()) for run in pruning_runs(datasets, settings, out, start)]
-    tell("Exporting as INT8 and evaluating.")
+    tell("Exporting and evaluating.")
     show_evaluation(deliver(folders, datasets, out, unpruned=start if prunes else None))
     tell(f"Wrote {out / 'model.onnx'}. Finish {out / 'crop.yaml'} before you survey with it.")
 

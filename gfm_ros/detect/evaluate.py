@@ -35,6 +35,7 @@ class Evaluation(Scores):
     stages: dict[str, Scores]
     parameters: int | None
     gflops: float | None
+    number_format: str
     megabytes: float | None = None
     latency_ms: float
     """The median time from a decoded photo to its boxes."""
@@ -95,7 +96,7 @@ class Trial:
             )
         means = {name: np.mean([getattr(each, name) for each in scores.values()]) for name in Scores.model_fields}
         totals = {"objects": sum(self.objects.values()), "photos": len(self._ranked), "stages": scores}
-        cost = {"parameters": self.info.parameters, "gflops": self.info.gflops}
+        cost = {"parameters": self.info.parameters, "gflops": self.info.gflops, "number_format": self.info.precision}
         return Evaluation.model_validate(means | totals | cost | {"latency_ms": 1000 * np.median(self._seconds)})
 
 

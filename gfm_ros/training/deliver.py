@@ -15,7 +15,7 @@ from gfm_ros.training.run import CHECKPOINT, LOG
 
 
 def deliver(runs: Sequence[Path], datasets: Sequence[Dataset], out: Path, *, unpruned: str | Path | None) -> Evaluation:
-    """Write the last run's checkpoint, its INT8 export, a draft crop profile, its scores and figures to `out`."""
+    """Write the last run's checkpoint, its export, a draft crop profile, its scores and figures to `out`."""
     if runs[-1] != out:
         shutil.copyfile(runs[-1] / CHECKPOINT, out / CHECKPOINT)
     network, info = load_checkpoint(out / CHECKPOINT)

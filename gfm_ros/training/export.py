@@ -1,5 +1,6 @@
 """Export a checkpoint as an ONNX file that describes itself, quantised to INT8 on real photos."""
 
+import copy
 import logging
 import sys
 import warnings
@@ -15,13 +16,17 @@ import torch
 
 from gfm_ros.atomic import replacing
 from gfm_ros.detect.dataset import LabelledPhoto
-from gfm_ros.detect.detector import pad_to_stride
+from gfm_ros.detect.detector import Detector, pad_to_stride
+from gfm_ros.detect.evaluate import evaluate
 from gfm_ros.detect.info import METADATA_KEY, ModelInfo
 from gfm_ros.ingest.images import Pixels, scale_to
 from gfm_ros.training.deploy import Deployed
 from gfm_ros.training.network import Network
 
-CALIBRATION_PHOTOS = 96
+CALIBRATION_PHOTOS, CHECK_PHOTOS = 96, 300
+MAX_LOSS = 0.01
+"""Of mAP50."""
+_LOG = logging.getLogger(__name__)
 
 
 def to_onnx(network: Network) -> onnx.ModelProto:
@@ -45,10 +50,10 @@ def to_onnx(network: Network) -> onnx.ModelProto:
 def quantise(model: onnx.ModelProto, images: Sequence[Pixels]) -> onnx.ModelProto:
     """Quantise to INT8 with 7-bit weights, which cannot saturate AVX2's 16-bit sums. Attention stays in floats."""
     nncf.set_log_level(logging.ERROR)
-    attention = [node.name for node in model.graph.node if "/attention/" in node.name]
+    attention = [node.name for node in model.graph.node if "/attention/" in node.name or "/attn/" in node.name]
     with redirect_stdout(sys.stderr):
         return nncf.quantize(
-            model,
+            copy.deepcopy(model),
             nncf.Dataset([{"image": pad_to_stride(image)[None]} for image in images]),
             preset=nncf.QuantizationPreset.PERFORMANCE,
             subset_size=len(images),
@@ -57,16 +62,28 @@ def quantise(model: onnx.ModelProto, images: Sequence[Pixels]) -> onnx.ModelProt
         )
 
 
-def write_onnx(model: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
-    onnx.helper.set_model_props(model, {METADATA_KEY: info.model_dump_json()})
-    with replacing(path) as scratch:
-        scratch.write_bytes(model.SerializeToString())
+def _write(model: onnx.ModelProto, info: ModelInfo, precision: str, path: Path) -> None:
+    onnx.helper.set_model_props(
+        model, {METADATA_KEY: info.model_copy(update={"precision": precision}).model_dump_json()}
+    )
+    path.write_bytes(model.SerializeToString())
 
 
-def export(network: Network, info: ModelInfo, path: Path, calibration: Sequence[LabelledPhoto] = ()) -> None:
-    """Write `network` to `path`: as INT8 if there are photos to calibrate on, else as FP32."""
+def export(network: Network, info: ModelInfo, path: Path, photos: Sequence[LabelledPhoto] = ()) -> None:
+    """Write `network` to `path`: as INT8 calibrated on `photos`, unless there are none or it loses too much on them."""
     model = to_onnx(network)
-    if calibration:
-        spread = np.unique(np.linspace(0, len(calibration) - 1, CALIBRATION_PHOTOS).astype(int))
-        model = quantise(model, [scale_to(calibration[index].read(info.size)[0], info.size) for index in spread])
-    write_onnx(model, info.model_copy(update={"precision": "int8" if calibration else "fp32"}), path)
+    with replacing(path) as scratch:
+        if photos:
+            images = [scale_to(each.read(info.size)[0], info.size) for each in _spread(photos, CALIBRATION_PHOTOS)]
+            check = _spread(sorted(photos, key=lambda each: len(each.labels)), CHECK_PHOTOS)
+            _write(model, info, "fp32", scratch)
+            full = evaluate(Detector.load(scratch), check).map50
+            _write(quantise(model, images), info, "int8", scratch)
+            if (loss := full - evaluate(Detector.load(scratch), check).map50) <= MAX_LOSS:
+                return
+            _LOG.warning("INT8 would cost %.1f points of mAP50 on the training photos, so FP32 is kept.", 100 * loss)
+        _write(model, info, "fp32", scratch)
+
+
+def _spread(photos: Sequence[LabelledPhoto], count: int) -> list[LabelledPhoto]:
+    return [photos[index] for index in np.unique(np.linspace(0, len(photos) - 1, count).astype(int))]

@@ -16,7 +16,7 @@ from gfm_ros.ingest.images import encode_jpeg
 from gfm_ros.resources import shipped_names
 from gfm_ros.training import loop
 from gfm_ros.training.checkpoint import load_checkpoint, read_tensors
-from gfm_ros.training.export import export
+from gfm_ros.training.export import export, quantise
 from gfm_ros.training.recipe import Augmentation, Recipe, load_recipe
 from gfm_ros.training.run import Run
 from gfm_ros.training.samples import Batches
@@ -138,6 +138,18 @@ def test_int8_keeps_the_accuracy_of_the_checkpoint(cones, tmp_path):
     assert (full.info.precision, small.info.precision) == ("fp32", "int8")
     assert (tmp_path / "int8.onnx").stat().st_size < 0.45 * (tmp_path / "fp32.onnx").stat().st_size
     assert evaluate(small, photos).map50 == pytest.approx(evaluate(full, photos).map50, abs=0.02)
+
+
+def test_a_model_that_int8_would_harm_stays_fp32(cones, tmp_path, monkeypatch, caplog):
+    def miscalibrated(model, images):
+        return quantise(model, [image // 64 for image in images])
+
+    monkeypatch.setattr("gfm_ros.training.export.quantise", miscalibrated)
+    export(*load_checkpoint("torreya-sim"), tmp_path / "m.onnx", cones.photos("train"))
+    detector = Detector.load(tmp_path / "m.onnx")
+    assert detector.info.precision == "fp32"
+    assert evaluate(detector, cones.photos("train")).map50 > 0.9
+    assert "FP32 is kept" in caplog.text
 
 
 def test_train_works_offline_and_leaves_a_model_and_a_draft_profile(cones, tmp_path):
