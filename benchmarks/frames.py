@@ -12,6 +12,7 @@ from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -29,9 +30,9 @@ from gfm_ros.training.pruning import prune
 # These follow gfm_ros.training, which keeps ultralytics off the network.
 import torch
 import ultralytics
-from ultralytics.utils import USER_CONFIG_DIR
+from ultralytics.utils import DEFAULT_CFG_DICT, USER_CONFIG_DIR
 
-Runner = Callable[[Pixels], object]
+Runner = Callable[[Pixels], Any]
 PEERS = {
     "ONNX Runtime": {"format": "onnx", "simplify": False},
     "OpenVINO FP32": {"format": "openvino"},
@@ -39,7 +40,7 @@ PEERS = {
 }
 
 
-def settled(network: torch.nn.Module) -> None:
+def settled(network: ultralytics.nn.DetectionModel) -> None:
     """Give batch normalisation some statistics, so that no layer's output fades to nothing."""
     with torch.no_grad():
         for module in network.modules():
@@ -47,6 +48,11 @@ def settled(network: torch.nn.Module) -> None:
                 module.momentum = 1.0
                 module.weight.uniform_(0.5, 1.0)
         network.train()(torch.rand(2, 3, 128, 128))
+        # Random class scores would leave each network another number of boxes to suppress.
+        head = network.model[-1]
+        for branch in [*head.cv3, *getattr(head, "one2one_cv3", ())]:
+            branch[-1].weight *= 0.001
+            branch[-1].bias.fill_(-10)
     network.eval()
 
 
@@ -63,7 +69,7 @@ def ours(layout: str, share: float, data: Dataset, folder: Path) -> Path:
 def peers(name: str, shape: tuple[int, int], data: Dataset, folder: Path, *, exports: bool) -> dict[str, Runner]:
     model = ultralytics.YOLO(f"{name}.yaml")
     model.model = ultralytics.nn.DetectionModel(f"{name}.yaml", nc=len(data.stages), verbose=False)
-    model.model.task, model.model.args = "detect", {}
+    model.model.task, model.model.args = "detect", dict(DEFAULT_CFG_DICT)
     settled(model.model)
     model.model.pt_path = str(folder / f"{name}-{shape[1]}.pt")
     models = {"PyTorch": model}
@@ -79,7 +85,9 @@ def race(runners: dict[str, Runner], frames: list[Pixels], rounds: int, threads:
         for name, run in runners.items():
             # Let the last runner's threads stop spinning, and warm this one's. Ultralytics leaves torch a core short.
             time.sleep(0.1)
-            run(frames[0])
+            found = run(frames[0])
+            if len(found[0] if isinstance(found, list) else found):
+                sys.exit(f"{name} found boxes, so its time would not be comparable.")
             torch.set_num_threads(threads)
             for frame in frames:
                 started = time.perf_counter()
@@ -92,7 +100,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[320, 640])
     parser.add_argument("--layouts", nargs="+", default=["edge", "gfm-n"])
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=5)
     options, threads = parser.parse_args(), torch.get_num_threads()
     (USER_CONFIG_DIR / "Arial.ttf").touch()  # Else ultralytics downloads it.
 

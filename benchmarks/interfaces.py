@@ -24,20 +24,15 @@ RUNS = 3
 
 
 def measure(label: str, *arguments: object, fresh: Path | None = None) -> None:
-    """Print the median time and the peak memory of a command; `fresh` is deleted before each run."""
-    seconds, peak = [], 0
+    """Print the median time of a command; `fresh` is deleted before each run."""
+    seconds = []
     for _ in range(RUNS):
         if fresh:
             fresh.unlink(missing_ok=True)
         started = time.perf_counter()
-        command = [GFM, *map(str, arguments)]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-            _, code, usage = os.wait4(process.pid, 0)
-        if code:
-            sys.exit(f"{label} failed")
+        subprocess.run([GFM, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
         seconds.append(time.perf_counter() - started)
-        peak = max(peak, usage.ru_maxrss // 1024)
-    print(f"| {label} | {median(seconds):.2f} | {peak} |", flush=True)
+    print(f"| {label} | {median(seconds):.2f} |", flush=True)
 
 
 def write_detections(path: Path, trees: int, visits: int) -> None:
@@ -67,7 +62,7 @@ def main() -> None:
         write_detections(folder / "d.jsonl", trees=2000, visits=10)
 
         model = ("--model", "torreya-sim")
-        print("| Command | seconds | peak MB |\n|---|---|---|")
+        print("| Command | seconds |\n|---|---|")
         measure("`gfm --help`", "--help")
         measure("`gfm detect`, one photo", "detect", next(photos.rglob("*.jpg")), *model)
         measure("`gfm detect`, 500 photos", "detect", photos, *model)
