@@ -32,7 +32,9 @@ def live(
     """Run the four ROS 2 nodes in one process, without 'ros2 launch'."""
     given = {name: str(value) for name, value in locals().items() if value and name not in {"arguments", "once"}}
 
-    from gfm_ros.nodes.main import ALL, require_ros, run
+    from gfm_ros.nodes.main import ALL, hold_signals, require_ros, run
+
+    hold_signals()
     from gfm_ros.nodes.plan import make_plan
 
     for argument in arguments or ():

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,15 @@ if TYPE_CHECKING:
 
 ALL = ("alert", "maturity", "detector")
 _DRAIN_S = 2.0
+
+
+@cache
+def hold_signals() -> list[int]:
+    """From now on Ctrl-C only adds to the list returned. Raised inside a native import, it would be a traceback."""
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signals.append(number))
+    return signals
 
 
 def require_ros() -> None:
@@ -35,9 +45,7 @@ def run(
     parts: Collection[str], *, namespace: str = "", parameters: dict[str, Any] | None = None, once: bool = False
 ) -> None:
     """Run some of `ALL` in this process; with `once`, only until a file's last frame has gone through them all."""
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: signals.append(number))
+    signals = hold_signals()
     require_ros()
 
     import rclpy

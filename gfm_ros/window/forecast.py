@@ -1,5 +1,6 @@
 """When a share that rises over a tree's visits crosses a threshold."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -15,7 +16,7 @@ CONFUSION = 0.02
 
 _DAY = timedelta(days=1)
 _OFFSETS = np.linspace(-15, 15, 181)
-_RATES = np.geomspace(0.05, 3, 20)
+_RATES = np.geomspace(0.05, 3, 20, dtype=np.float32)
 _MAX_VISITS = 8
 
 
@@ -45,10 +46,12 @@ def crossing(visits: Sequence[Visit], stage: int, threshold: float, likeness: fl
     days, shares, weights = days[near], shares[near], weights[near]
 
     level = float(np.clip(threshold, CONFUSION, 1 - CONFUSION))
-    logits = np.log(level / (1 - level)) + _RATES[:, None, None] * (days - _OFFSETS[:, None])
-    expected = 0.5 + (0.5 - CONFUSION) * np.tanh(logits.astype(np.float32) / 2)
-    fit = np.log(expected) @ (weights * shares) + np.log1p(-expected) @ (weights * (1 - shares))
-    posterior = np.exp(fit - fit.max()).sum(axis=0)
+    since = (days[:, None] - _OFFSETS).astype(np.float32)
+    logits = (since[:, None] * _RATES[:, None]).reshape(len(days), -1) + math.log(level / (1 - level))
+    expected = 0.5 + (0.5 - CONFUSION) * np.tanh(logits / 2)
+    reached, short = (weights * [shares, 1 - shares]).astype(np.float32)
+    fit = reached @ np.log(expected) + short @ np.log(1 - expected)
+    posterior = np.exp(np.maximum(fit - fit.max(), -60)).reshape(len(_RATES), -1).sum(axis=0, dtype=float)
     cumulative = (np.cumsum(posterior) - posterior / 2) / posterior.sum()
     earliest, likely, latest = np.interp([0.1, 0.5, 0.9], cumulative, _OFFSETS)
     if latest - earliest > MAX_WIDTH_DAYS or max(-earliest, latest) > _OFFSETS[-1] - 2:
