@@ -58,11 +58,13 @@ def make_plan(arguments: Mapping[str, Any], scratch: ExitStack) -> Plan:
     crop.require_model(model.stages)
     if not store and simulated:
         store = Path(scratch.enter_context(TemporaryDirectory(prefix="gfm-simulation-")), "season.db")
-    store = store or default_store(crop.name)
+    elif not store:
+        # The default store is named for the crop, and may hold an edited profile of it.
+        store = default_store(crop.name)
+        crop = choose_crop(settings.crop, store, model.stages)
 
     # Starting the store here finds a clash before any node runs, and tells the nodes the crop and the zone.
     trees = None if settings.source else season.Season(seed=settings.seed).tree_list()
-    crop = choose_crop(settings.crop, store, model.stages)
     with closing(Store(store, crop=crop, timezone=values["timezone"], trees=trees, simulated=simulated)) as opened:
         return Plan(settings.namespace, values | {"store": str(store), "timezone": str(opened.zone)})
 
