@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>gfm_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Tells an orchard which trees are ready, and when, from camera frames.</description>
   <maintainer email="maintainers@gfm-ros.example">gfm_ros maintainers</maintainer>
   <license>AGPL-3.0-only</license>
@@ -10,14 +10,17 @@
   <!-- The Python libraries are in setup.cfg: most have no rosdep key. -->
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>gfm_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
 
   <test_depend>launch_pytest</test_depend>
   <test_depend>python3-pytest</test_depend>

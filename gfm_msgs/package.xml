@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>gfm_msgs</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Messages for per-tree maturity and pollination alerts. A subscriber needs only this package.</description>
   <maintainer email="maintainers@gfm-ros.example">gfm_ros maintainers</maintainer>
   <license>AGPL-3.0-only</license>

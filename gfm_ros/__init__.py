@@ -1,3 +1,3 @@
 """Per-tree maturity and pollination windows from orchard photos."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

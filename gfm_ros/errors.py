@@ -29,5 +29,9 @@ class StoreError(GfmError):
     """The season store cannot be used as asked."""
 
 
+class ServiceError(GfmError):
+    """A weather or chat service cannot be reached, or refused."""
+
+
 class SetupError(GfmError):
     """An optional part of the installation is missing."""

@@ -17,3 +17,7 @@ def silence_ultralytics() -> None:
     private = tempfile.mkdtemp(prefix="gfm-ultralytics-")
     atexit.register(shutil.rmtree, private, ignore_errors=True)
     os.environ.update(YOLO_OFFLINE="True", YOLO_AUTOINSTALL="False", YOLO_VERBOSE="False", YOLO_CONFIG_DIR=private)
+
+
+def silence_onnxruntime() -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"

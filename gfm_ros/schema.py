@@ -7,8 +7,11 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from gfm_ros.errors import ConfigError
+from gfm_ros.texts import read_text
 
 T = TypeVar("T", bound=BaseModel)
+
+MAX_YAML_BYTES = 2**20
 
 
 class Strict(BaseModel):
@@ -30,15 +33,30 @@ def validate(kind: type[T], values: Any, *, origin: object) -> T:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        raise ConfigError(f"{origin}: {explain(error)}") from error
+        raise ConfigError(f"{origin}: {explain(error)}") from None
+
+
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """PyYAML lets the last of two equal keys win, unnoticed."""
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key.value, str) and key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is set twice", problem_mark=key.start_mark)
+            seen.add(key.value if isinstance(key.value, str) else None)
+        return super().construct_mapping(node, deep)
 
 
 def read_yaml(path: Path) -> Any:
     """Read a YAML file with every scalar left as text, so that a stage called `no` or `007` keeps its name."""
     try:
-        return yaml.load(path.read_bytes(), yaml.BaseLoader)
-    except (OSError, yaml.YAMLError) as error:
-        raise ConfigError(f"{path} cannot be read as UTF-8 YAML: {error}") from error
+        return yaml.load(read_text(path, MAX_YAML_BYTES), _Loader)
+    except yaml.MarkedYAMLError as error:
+        # PyYAML's own text quotes the line, which may hold a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ConfigError(f"{path} cannot be read as YAML: line {line}: {error.problem}.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise ConfigError(f"{path} cannot be read as YAML: it holds control characters or nests too deeply.") from None
 
 
 def load_yaml(kind: type[T], path: Path) -> T:

@@ -1,13 +1,19 @@
 """What several tests need."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from datetime import datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count
 from pathlib import Path
+from threading import Thread
 from zoneinfo import ZoneInfo
 
+import av
 import numpy as np
 import pytest
 
@@ -35,6 +41,67 @@ def gfm(*arguments, code=0, **options):
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def cut_off():
+    """A command prefix that runs it with no network but its own loopback."""
+    prefix = [
+        "unshare",
+        "--net",
+        *["--map-root-user"] * bool(os.geteuid()),
+        "sh",
+        "-c",
+        'ip link set lo up && exec "$@"',
+        "-",
+    ]
+    if not (shutil.which("unshare") and subprocess.run([*prefix, "true"], capture_output=True).returncode == 0):
+        pytest.skip("needs network namespaces and iproute2")
+    return prefix
+
+
+@contextmanager
+def serving(answer):
+    """A local web server. `answer` takes a request's path and body, and returns a status and something to send as JSON."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            code, reply = answer(self.path, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+            self.send_response(code)
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+
+        do_POST = do_GET  # noqa: N815
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def write_video(path, images, rate=15, **metadata):
+    with av.open(str(path), "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as video:
+        video.metadata.update(metadata)
+        stream = None
+        for image in images:
+            if not stream:
+                stream = video.add_stream("mpeg4", rate=rate, options={"g": "1", "qmax": "3"})
+                stream.height, stream.width = image.shape[:2]
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
+        video.mux(stream.encode())
+    return path
+
+
+def renders(count, seed=5):
+    """A strip of rendered views, and the number of cones in it."""
+    from gfm_ros.simulate.scene import render
+
+    images, truths = zip(
+        *(render(np.random.default_rng([seed, each]), (0.6, 0.2)) for each in range(count)), strict=True
+    )
+    return np.hstack(images), sum(map(len, truths))
 
 
 def status(store, *arguments):

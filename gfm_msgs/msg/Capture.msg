@@ -10,3 +10,10 @@ float64 longitude
 float64 altitude   # metres, as the receiver gave them
 float64 heading    # degrees clockwise from north
 bool simulated
+
+float64 pitch           # degrees above level
+float64 roll            # degrees to the right
+float64[] lens          # empty, or fx and fy in image diagonals, then cx and cy as shares of the width and height
+float64 position_error  # a standard deviation in metres; zero or NaN if unknown
+float64 heading_error   # the same in degrees
+bool edited             # an editor may have turned or cropped the pixels

@@ -16,3 +16,9 @@ float32[] boxes         # four for each object: left, top, right, bottom, in pix
 string model            # equal for detectors that give equal results
 uint8 next
 Capture capture
+
+float64 scale           # pixels that the network saw for each of the image's; zero or NaN if unknown
+float64 sharpness       # under 0.215 is blurred; read only where `scale` is known
+string[] tags           # the QR codes in the frame
+uint8[] thumbnail       # a small JPEG, by which overlapping frames are found; may be empty
+uint8[] close_ups       # a JPEG of a few of the objects, for the report; may be empty

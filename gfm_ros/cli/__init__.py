@@ -7,12 +7,15 @@ import sys
 import typer
 
 from gfm_ros import __version__
-from gfm_ros.cli import detect, live, models, season, simulate, train
+from gfm_ros.cli import detect, doctor, field, labels, live, models, season, simulate, site, train
 from gfm_ros.errors import GfmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_COMMANDS = (simulate.demo, season.survey, season.status, detect.detect, live.live)
-for command in (*_COMMANDS, train.train, train.prune, train.recipe, models.export, models.evaluate):
+for command in (
+    *(simulate.demo, season.survey, season.status, season.report, doctor.doctor),
+    *(field.calibrate, field.correct, field.receptive, site.weather, site.notify, detect.detect, live.live),
+    *(labels.dataset, train.train, train.prune, train.recipe, models.export, models.evaluate),
+):
     app.command()(command)
 app.add_typer(simulate.app, name="simulate")
 

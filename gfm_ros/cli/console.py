@@ -2,7 +2,10 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TypeVar
+
+from gfm_ros.errors import ConfigError
 
 T = TypeVar("T")
 
@@ -35,3 +38,12 @@ def progress(items: Iterable[T], description: str, total: int | None = None, *, 
         for item in items:
             yield item
             bar.advance(task)
+
+
+def new_folder(folder: Path) -> Path:
+    """Accept only a folder that holds nothing, and leave it for the writer to make."""
+    if folder.exists():
+        if not folder.is_dir() or any(folder.iterdir()):
+            raise ConfigError(f"{folder} exists already: name a new folder.")
+        folder.rmdir()
+    return folder

@@ -18,6 +18,9 @@ def detect(
     size: options.Size = None,
     out: Annotated[Path | None, Option(metavar="FILE.jsonl", help="Write here instead of to stdout.")] = None,
     bag_topic: options.BagTopic = "",
+    rig: options.RigFile = None,
+    backend: options.Backend = "",
+    device: options.Device = "cpu",
 ) -> None:
     """Detect objects and their stages: one JSON line a frame."""
     from dataclasses import replace
@@ -29,12 +32,14 @@ def detect(
     from gfm_ros.ingest.frame import Skipped
     from gfm_ros.ingest.sources import DETECTIONS_SUFFIXES, open_source
     from gfm_ros.orchard.naming import Namer
+    from gfm_ros.settings import load_rig
     from gfm_ros.times import utc_now
 
     if out and out.is_file() and out.stat().st_size and out.suffix.lower() not in DETECTIONS_SUFFIXES:
         raise ConfigError(f"{out} exists and is not a detections file, so it is not overwritten.")
-    opened = [open_source(name, utc_now, bag_topic=bag_topic) for name in sources]
-    detector, name_tree, written = Detector.load(model, size=size), Namer(), 0
+    opened = [open_source(name, utc_now, rig=load_rig(rig, bag_topic)) for name in sources]
+    detector = Detector.load(model, size=size, backend=backend, device=device, throughput=True)
+    name_tree, written = Namer(), 0
     stopped: BaseException | None = None
     with ExitStack() as stack:
         file = (
@@ -42,7 +47,7 @@ def detect(
         )
         try:
             for source in opened:
-                for item in observe_all(progress(source.frames, "Detecting", source.total), detector):
+                for item in observe_all(progress(source.frames, "Detecting", source.total), detector, pictures=False):
                     if isinstance(item, Skipped):
                         tell(item)
                         continue

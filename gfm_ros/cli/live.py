@@ -32,7 +32,7 @@ def live(
     """Run the four ROS 2 nodes in one process, without 'ros2 launch'."""
     given = {name: str(value) for name, value in locals().items() if value and name not in {"arguments", "once"}}
 
-    from gfm_ros.nodes.main import ALL, hold_signals, require_ros, run
+    from gfm_ros.nodes.main import hold_signals, require_ros, run
 
     hold_signals()
     from gfm_ros.nodes.plan import make_plan
@@ -45,4 +45,4 @@ def live(
     require_ros()
     with ExitStack() as scratch:
         plan = make_plan(given, scratch)
-        run(ALL, namespace=plan.namespace, parameters=plan.parameters, once=once)
+        run(plan.parts, namespace=plan.namespace, parameters=plan.parameters, once=once)

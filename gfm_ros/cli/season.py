@@ -1,15 +1,19 @@
-"""`gfm survey` and `gfm status`."""
+"""`gfm survey`, `gfm status` and `gfm report`."""
 
 import json
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Option, echo
 
 from gfm_ros.cli import options
-from gfm_ros.cli.console import progress, show, tell
+from gfm_ros.cli.console import progress, tell
 from gfm_ros.errors import SourceError
+
+if TYPE_CHECKING:
+    from gfm_ros.report.today import Today
 
 
 def survey(
@@ -18,35 +22,47 @@ def survey(
     model: options.Model = None,
     crop: options.CropName = None,
     trees: options.Trees = None,
+    trees_crs: options.TreesCrs = "",
     date: options.Day = None,
     redate: Annotated[bool, Option("--redate", help="Move such frames to --date if they are stored already.")] = False,
     timezone: options.Zone = None,
     bag_topic: options.BagTopic = "",
+    rig: options.RigFile = None,
+    size: options.Size = None,
+    backend: options.Backend = "",
+    device: options.Device = "cpu",
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Detect on this Ray cluster.")] = None,
 ) -> None:
-    """Add a visit to the season. A photo's subfolder names its tree; a detections file needs no model."""
+    """Add a visit to the season. A subfolder, a QR tag or the camera's pose tells the tree."""
+    from gfm_ros.detect.cluster import Cluster
     from gfm_ros.detect.detector import Detector
+    from gfm_ros.detect.info import locate_model
     from gfm_ros.detect.jsonl import read_observations
+    from gfm_ros.detect.observation import observe_all
     from gfm_ros.ingest.sources import Kind, kind_of, open_source
     from gfm_ros.orchard.recorder import Recorder
     from gfm_ros.orchard.store import Store, choose_crop
     from gfm_ros.orchard.survey import survey_frames, survey_observations
     from gfm_ros.orchard.trees import read_trees
     from gfm_ros.report.status import as_table
+    from gfm_ros.report.today import Today
+    from gfm_ros.settings import load_rig
     from gfm_ros.times import end_of_day, parse_day, utc_now
-    from gfm_ros.window.assess import assess_orchard
 
     # Everything is opened and checked before the store is touched.
     files = [name for name in sources if kind_of(name) is Kind.DETECTIONS]
-    pictures = [open_source(name, utc_now, bag_topic=bag_topic) for name in sources if name not in files]
+    pictures = [open_source(name, utc_now, rig=load_rig(rig, bag_topic)) for name in sources if name not in files]
     observations = [each for name in files for each in read_observations(Path(name).expanduser())]
-    detector = Detector.load(model) if pictures else None
+    settings: dict[str, Any] = {"size": size, "backend": backend, "device": device}
+    detector = Detector.load(model, throughput=True, **({"size": size} if ray else settings)) if pictures else None
     stages = {stage for each in observations for stage in each.detections.stages}
     profile = choose_crop(crop, store_path, detector.info.stages if detector else sorted(stages))
     if detector:
         profile.require_model(detector.info.stages)
     if simulated := bool(detector and detector.info.simulated):
         tell("This model knows rendered cones only, so every result is marked as simulated.")
-    day, listed = parse_day(date) if date else None, read_trees(trees) if trees else None
+    day, listed = parse_day(date) if date else None, read_trees(trees, trees_crs) if trees else None
+    observer = Cluster(ray, locate_model(model), settings) if ray and detector else observe_all
 
     with closing(Store(store_path, crop=profile, timezone=timezone or "", trees=listed, simulated=simulated)) as store:
         recorder, skipped = Recorder(store, day=day, redate=redate), 0
@@ -54,7 +70,7 @@ def survey(
             survey_observations(progress(observations, "Importing", len(observations)), recorder)
         for source in pictures:
             assert detector
-            for item in survey_frames(progress(source.frames, "Surveying", source.total), detector, recorder):
+            for item in survey_frames(progress(source.frames, "Surveying", source.total), detector, recorder, observer):
                 tell(item)
                 skipped += 1
 
@@ -68,27 +84,40 @@ def survey(
             )
         if not (now := recorder.latest):
             raise SourceError("There was no frame to add.")
-        show(as_table(assess_orchard(store, now, until=end_of_day(now, store.zone)), store, now))
+        echo(as_table(Today(store, now, until=end_of_day(now, store.zone))))
 
 
-def status(
-    store_path: options.StorePath,
-    at: Annotated[
-        str | None, Option(metavar="TIME", help="Judge as of this ISO time, or the end of this day. Default: now.")
-    ] = None,
-    as_json: options.AsJson = False,
-) -> None:
+def status(store_path: options.StorePath, at: options.At = None, as_json: options.AsJson = False) -> None:
     """Show each tree's state and window."""
-    from gfm_ros.orchard.store import Store
-    from gfm_ros.report import status as report
-    from gfm_ros.times import parse_time, utc_now
-    from gfm_ros.window.assess import assess_orchard
+    from gfm_ros.report import status as shown
 
-    with closing(Store(store_path)) as store:
+    with _today(store_path, at, "en") as today:
+        echo(json.dumps(shown.as_json(today)) if as_json else shown.as_table(today))
+
+
+def report(
+    store_path: options.StorePath,
+    out: Annotated[Path, Option(metavar="DIR", help="Gets report.html, .csv, .geojson and .kml.")],
+    at: options.At = None,
+    language: Annotated[str, Option("--language", "--lang", help="en or zh.")] = "en",
+) -> None:
+    """Write a page with today's list, a map and each tree's curve and photo, and the same as data."""
+    from gfm_ros.report.page import write_report
+
+    with _today(store_path, at, language) as today:
+        print(write_report(today, out))
+
+
+@contextmanager
+def _today(path: Path, at: str | None, language: str) -> Iterator["Today"]:
+    import gc
+
+    from gfm_ros.orchard.store import Store
+    from gfm_ros.report.today import Today
+    from gfm_ros.times import parse_time, utc_now
+    from gfm_ros.words import Words
+
+    gc.disable()  # A large orchard makes a million objects and no garbage.
+    with closing(Store(path)) as store:
         until = parse_time(at, store.zone) if at else None
-        now = until or utc_now()
-        trees = assess_orchard(store, now, until=until)
-        if as_json:
-            print(json.dumps(report.as_json(trees, store, now)))
-        else:
-            show(report.as_table(trees, store, now))
+        yield Today(store, until or utc_now(), Words(language), until=until)

@@ -5,11 +5,10 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option, Typer, echo
 
 from gfm_ros.cli import options
-from gfm_ros.cli.console import progress, show, tell
-from gfm_ros.errors import ConfigError
+from gfm_ros.cli.console import new_folder, progress, tell
 
 app = Typer(help="Write the simulated orchard as a data set, a photo folder or a bag.", no_args_is_help=True)
 
@@ -20,11 +19,13 @@ _Views = Annotated[int | None, Option(min=1, max=100, help="Frames of each tree 
 
 
 def demo(
-    out: Annotated[Path | None, Option(help="Keep the season store and an annotated frame in this new folder.")] = None,
+    out: Annotated[
+        Path | None, Option(help="A new folder for the report and the store. Default: a temporary one.")
+    ] = None,
     seed: options.Seed = 0,
 ) -> None:
     """Play a simulated season from start to finish, without ROS."""
-    from tempfile import TemporaryDirectory
+    from tempfile import mkdtemp
 
     from gfm_ros.detect.annotate import annotate
     from gfm_ros.detect.detector import Detector
@@ -33,29 +34,31 @@ def demo(
     from gfm_ros.orchard.crop import load_crop
     from gfm_ros.orchard.recorder import Recorder
     from gfm_ros.orchard.store import Store
+    from gfm_ros.report.page import write_report
     from gfm_ros.report.status import as_table
+    from gfm_ros.report.today import Today
     from gfm_ros.simulate.season import CROP, MODEL, TIMEZONE, Season
-    from gfm_ros.window.alerts import announce
+    from gfm_ros.window.alerts import Announcer
     from gfm_ros.window.monitor import Monitor
 
     season, detector, variety = Season(seed=seed), Detector.load(MODEL), -1
     with ExitStack() as stack:
-        folder = _new(out) if out else Path(stack.enter_context(TemporaryDirectory()))
+        folder = new_folder(out) if out else Path(mkdtemp(prefix="gfm-demo-"))
         store = Store(folder / "season.db", crop=load_crop(CROP), timezone=TIMEZONE, trees=season.tree_list())
         stack.enter_context(closing(store))
         recorder = Recorder(store)
-        monitor = Monitor(recorder)
+        monitor, announcer = Monitor(recorder), Announcer(store)
         for number, view in enumerate(progress(season, "Simulated season", len(season)), 1):
             observation = observe(view.frame, detector)
             assert isinstance(observation, Observation)
             for update in monitor.observe(observation) + (monitor.settle() if number == len(season) else []):
-                if alert := announce(update.status, store):
+                for alert in announcer.announce(update.status, monitor.now):
                     print(alert.text)
-            if out and (rarest := min(observation.detections.counts().values())) > variety:
+            if (rarest := min(observation.detections.counts().values())) > variety:
                 variety = rarest
-                (out / "annotated.jpg").write_bytes(encode_jpeg(annotate(view.frame.picture, observation)))
-        assert recorder.latest
-        show(as_table([update.status for update in monitor.orchard()], store, recorder.latest))
+                (folder / "annotated.jpg").write_bytes(encode_jpeg(annotate(view.frame.picture, observation)))
+        echo(as_table(today := Today(store, monitor.now)))
+        print(f"\nThe report is {write_report(today, folder)}")
     tell("These trees are rendered, and so is all that the model has seen. It knows nothing of real Torreya.")
 
 
@@ -68,7 +71,7 @@ def dataset(
     """Labelled views in the YOLO layout."""
     from gfm_ros.simulate.labelled import write_dataset
 
-    deque(progress(write_dataset(_new(folder), photos=photos, seed=seed), "Rendering", photos), maxlen=0)
+    deque(progress(write_dataset(new_folder(folder), photos=photos, seed=seed), "Rendering", photos), maxlen=0)
     print(folder / "data.yaml")
 
 
@@ -93,14 +96,8 @@ def _record(folder: Path, *, as_bag: bool, **shape: int | None) -> None:
     from gfm_ros.simulate.season import Season
 
     season = Season(**{name: value for name, value in shape.items() if value is not None})
-    deque(progress((write_bag if as_bag else write_photos)(season, _new(folder)), "Rendering", len(season)), maxlen=0)
+    deque(
+        progress((write_bag if as_bag else write_photos)(season, new_folder(folder)), "Rendering", len(season)),
+        maxlen=0,
+    )
     print(folder)
-
-
-def _new(folder: Path) -> Path:
-    """Accept only a folder that holds nothing, and leave it for the writer to make."""
-    if folder.exists():
-        if not folder.is_dir() or any(folder.iterdir()):
-            raise ConfigError(f"{folder} exists already: name a new folder.")
-        folder.rmdir()
-    return folder

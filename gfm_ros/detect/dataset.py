@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from gfm_ros.errors import DatasetError, FrameError
 from gfm_ros.ingest.files import PHOTO_SUFFIXES, walk
-from gfm_ros.ingest.images import Pixels, decode_photo
+from gfm_ros.ingest.images import Pixels, Side, decode_photo
 from gfm_ros.schema import load_yaml
 
 _Folders = Annotated[list[Path], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
@@ -37,7 +37,7 @@ class LabelledPhoto:
     boxes: NDArray[np.float32]
     """(n, 4): left, top, right, bottom, as shares of the upright photo's width and height."""
 
-    def read(self, size: int) -> tuple[Pixels, tuple[int, int]]:
+    def read(self, size: Side) -> tuple[Pixels, tuple[int, int]]:
         """Decode as `decode_photo` does."""
         try:
             return decode_photo(self.path.read_bytes(), size)
@@ -66,7 +66,9 @@ class Dataset:
     def photos(self, split: Literal["train", "val"]) -> list[LabelledPhoto]:
         """List a split. A photo without a label file shows no objects."""
         root = self.path.parent / self._description.path
-        folders = [root / folder for folder in getattr(self._description, split)]
+        # Roboflow writes ../train/images for a folder that lies beside the file.
+        listed = [(root / each, root / str(each).removeprefix("../")) for each in getattr(self._description, split)]
+        folders = [beside if beside.is_dir() and not given.is_dir() else given for given, beside in listed]
         if missing := [folder for folder in folders if not folder.is_dir()]:
             raise DatasetError(f"{self.path}: '{split}' names {missing[0]}, which is not a folder.")
         photos = [self._label(path) for folder in folders for path in walk(folder, PHOTO_SUFFIXES)]

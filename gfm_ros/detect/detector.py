@@ -1,82 +1,96 @@
 """Image in, detections out."""
 
-import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Protocol
 
-import cv2
 import numpy as np
 
-from gfm_ros.detect.decode import Floats, anchors, candidates, sides_to_xyxy, suppress_xyxy
+from gfm_ros.detect import tiling
+from gfm_ros.detect.decode import Floats, suppress_xyxy
 from gfm_ros.detect.detections import Detections
-from gfm_ros.detect.info import STRIDES, ModelInfo, locate_model
-from gfm_ros.ingest.images import PADDING, Pixels, scale_to
+from gfm_ros.detect.heads import Head, head_of
+from gfm_ros.detect.info import locate_model
+from gfm_ros.detect.runtimes import open_runtime
+from gfm_ros.ingest.images import Pixels, scale_to
 from gfm_ros.settings import CONFIDENCE
 
 OVERLAP = 0.55
 """Boxes with more intersection over union than this are one object."""
-
-
-class Backend(Protocol):
-    """Runs a network."""
-
-    info: ModelInfo
-    identity: str
-    """Tells these weights from any others."""
-
-    def run(self, image: Pixels) -> tuple[Floats, Floats]:
-        """Return (cells, stages) class logits and (cells, 4 * bins) box logits, valid until the next call."""
+_RANKED_FROM = 0.001
 
 
 class Detector:
-    """One stage and one box for each object in an image."""
+    """One stage and one box for each object. A frame is scaled to `size` if that is given, else tiled as needed."""
 
-    def __init__(self, backend: Backend, *, size: int | None = None, confidence: float = CONFIDENCE) -> None:
-        self.backend, self.info = backend, backend.info
-        self.size, self.confidence = size or backend.info.size, confidence
-        self.signature = f"{backend.identity} {self.size} {confidence}"
+    def __init__(self, head: Head, *, size: int | None = None, confidence: float = CONFIDENCE) -> None:
+        self.head, self.info, self._size, self.confidence = head, head.info, size, confidence
+        self.signature = f"{head.identity} {size or 'auto'} {confidence}"
         """Equal for detectors that give equal results."""
+        self._map = ThreadPoolExecutor(head.streams).map if head.streams > 1 else map
 
     @classmethod
-    def load(cls, model: str | Path | None, *, size: int | None = None, confidence: float = CONFIDENCE) -> "Detector":
-        """Open a shipped model or an ONNX file in OpenVINO."""
+    def load(
+        cls,
+        model: str | Path | None,
+        *,
+        size: int | None = None,
+        confidence: float = CONFIDENCE,
+        backend: str = "",
+        device: str = "",
+        throughput: bool = False,
+    ) -> "Detector":
+        """Open a shipped model or an ONNX file: for the most frames a second, or else for the least delay."""
         path = locate_model(model)
-        from gfm_ros.detect.openvino_backend import OpenVinoBackend
+        runtime = open_runtime(path, backend=backend, device=device, throughput=throughput)
+        return cls(head_of(runtime, path), size=size, confidence=confidence)
 
-        return cls(OpenVinoBackend(path), size=size, confidence=confidence)
+    def side_for(self, extent: tuple[int, int]) -> int:
+        """The longer side at which the network sees a frame of this (width, height)."""
+        return self._size or tiling.finest_side(extent, self.info)
 
     def warm_up(self) -> None:
         """Compile the network for 4:3 and 16:9 frames, so that a camera's first frame is as quick as the rest."""
-        for height in (self.size * 3 // 4, self.size * 9 // 16):
-            self(np.zeros((height, self.size, 3), np.uint8))
+        size = self._size or self.info.size
+        for height in (size * 3 // 4, size * 9 // 16):
+            self.head.propose(np.zeros((height, size, 3), np.uint8), self.confidence)
 
     def __call__(self, image: Pixels, *, source_size: tuple[int, int] | None = None) -> Detections:
         """Detect in a BGR image. Boxes are in its pixels, or in those of the (width, height) it was reduced from."""
-        return self._find(image, source_size, self.confidence, every_stage=False)
+        return self._find(image, source_size, self.confidence)
 
     def rank(self, image: Pixels, *, source_size: tuple[int, int] | None = None) -> Detections:
         """List every plausible box and stage, however weak, as average precision requires."""
-        return self._find(image, source_size, 0.001, every_stage=True)
+        return self._find(image, source_size, _RANKED_FROM)
 
-    def _find(
-        self, image: Pixels, source_size: tuple[int, int] | None, confidence: float, *, every_stage: bool
-    ) -> Detections:
-        width, height = source_size or (image.shape[1], image.shape[0])
-        scaled = scale_to(image, self.size)
-        padded = pad_to_stride(scaled)
-        logits, sides = self.backend.run(padded)
-        cells, labels, scores = candidates(logits, confidence)
-        boxes = sides_to_xyxy(sides[cells], anchors(*padded.shape[:2])[cells])
-        boxes *= np.array([width / scaled.shape[1], height / scaled.shape[0]] * 2, np.float32)
-        boxes = boxes.clip(0, np.array([width, height] * 2, np.float32))
-        found = Detections(self.info.stages, boxes, labels, scores)[(boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 0]
-        groups = found.labels if every_stage else np.zeros_like(found.labels)
-        return found[suppress_xyxy(found.boxes, found.scores, groups, OVERLAP)]
+    def _find(self, image: Pixels, source_size: tuple[int, int] | None, confidence: float) -> Detections:
+        extent = source_size or (image.shape[1], image.shape[0])
+        image = scale_to(image, side := self.side_for(extent))
+        tiled = not self._size and side > self.info.size
+        found = self._tiled(image, confidence) if tiled else self._whole(image, confidence)
+        return found.moved(scale=(extent[0] / image.shape[1], extent[1] / image.shape[0]), within=extent)
+
+    def _whole(self, image: Pixels, confidence: float) -> Detections:
+        found = self.head.propose(image, confidence).moved(within=image.shape[1::-1])
+        return _distinct(found[(found.boxes[:, 2:] > found.boxes[:, :2]).all(axis=1)], confidence)
+
+    def _tiled(self, image: Pixels, confidence: float) -> Detections:
+        levels: list[tiling.Level] = []
+        pending = []
+        for side in tiling.level_sides(max(image.shape[:2]), self.info.size):
+            image = scale_to(image, side)
+            levels.append(level := tiling.lay_out((image.shape[1], image.shape[0]), self.info))
+
+            def look(tile: Floats, image: Pixels = image, level: tiling.Level = level) -> Detections:
+                left, top, right, bottom = tile.astype(int)
+                return level.whole(self._whole(image[top:bottom, left:right], confidence), tile)
+
+            pending.append(self._map(look, level.tiles))
+        found = [Detections.joined(list(tiles)) for tiles in pending]
+        joined = tiling.join(levels, found, self.info, self.confidence)
+        return _distinct(joined[joined.scores > confidence], confidence)
 
 
-def pad_to_stride(image: Pixels) -> Pixels:
-    """Pad the bottom and right to whole cells of the coarsest level."""
-    below, beside = (math.ceil(side / STRIDES[-1]) * STRIDES[-1] - side for side in image.shape[:2])
-    if not (below or beside):
-        return np.ascontiguousarray(image)
-    return np.asarray(cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=PADDING))
+def _distinct(found: Detections, confidence: float) -> Detections:
+    """A ranking keeps each stage's best box for an object; otherwise an object has one."""
+    groups = found.labels if confidence == _RANKED_FROM else np.zeros_like(found.labels)
+    return found[suppress_xyxy(found.boxes, found.scores, groups, OVERLAP)]

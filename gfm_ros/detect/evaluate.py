@@ -1,5 +1,6 @@
 """Measure a detector on labelled photos."""
 
+import math
 import time
 from collections.abc import Iterable
 
@@ -55,12 +56,13 @@ class Trial:
         for photo in photos:
             if unknown := [stage for stage in photo.stages if stage not in stages]:
                 raise ModelError(f"The model's stages ({', '.join(stages)}) lack the data set's {', '.join(unknown)}.")
-            image, size = photo.read(detector.size)
+            image, size = photo.read(detector.side_for)
             if condition:
                 image = condition(image.copy(), photo.boxes * (image.shape[1::-1] * 2), rng)
             truth = Detections.of(stages, photo.boxes * (size * 2), photo.labels_in(stages), np.ones(len(photo.boxes)))
             guesses = detector.rank(image, source_size=size)
-            self._ranked.append((guesses[np.arange(min(len(guesses), MAX_RANKED + len(truth)))], truth))
+            tiles = math.ceil(detector.side_for(size) / max(self.info.size, detector.side_for((1, 1)))) ** 2
+            self._ranked.append((guesses[np.arange(min(len(guesses), MAX_RANKED * tiles + len(truth)))], truth))
             started = time.perf_counter()
             self._reported.append((detector(image, source_size=size), truth))
             self._seconds.append(time.perf_counter() - started)

@@ -21,8 +21,10 @@ class ModelInfo(BaseModel, frozen=True):
     stages: tuple[str, ...] = Field(min_length=1)
     size: int = Field(ge=32, le=MAX_SIZE)
     """Frames are scaled until their longer side is this many pixels."""
-    photo_size: int = Field(gt=0)
-    """The median longer side of the photos that it was trained on."""
+    photo_size: int | None = Field(None, gt=0)
+    """The median longer side of the photos that it was trained on. Without it, frames are not tiled."""
+    object_size: float | None = Field(None, gt=0)
+    """The length, at its input size, that 95% of the objects it was trained on are within."""
     box_bins: int = Field(ge=1)
     """Bins over each side's distance; with one, the head gives the distance itself."""
     parameters: int | None = None
@@ -37,7 +39,7 @@ class ModelInfo(BaseModel, frozen=True):
 def parse_info(text: str | None, path: Path) -> ModelInfo:
     """Read the metadata found in the file at `path`."""
     if text is None:
-        raise ModelError(f"{path} does not carry its stages and input size: make it with 'gfm train' or 'gfm export'.")
+        raise ModelError(f"{path} does not carry its stages and input size: export it with gfm or with ultralytics.")
     try:
         return ModelInfo.model_validate_json(text)
     except ValidationError as error:

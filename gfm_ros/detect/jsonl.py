@@ -9,17 +9,21 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 
 from gfm_ros.detect.detections import Detections
+from gfm_ros.detect.looks import Look
 from gfm_ros.detect.observation import Observation
 from gfm_ros.errors import SourceError
-from gfm_ros.ingest.frame import Capture, Position, content_id
+from gfm_ros.ingest.frame import Aim, Capture, Position, content_id
 from gfm_ros.schema import explain
 from gfm_ros.times import plausible, to_microseconds
 
 _SEAL = 8
+MAX_LINE = 2**24
+_Pixel = Annotated[float, Field(ge=-1e7, le=1e7)]
 
 
 class _Record(BaseModel):
@@ -27,7 +31,7 @@ class _Record(BaseModel):
 
 
 class _Object(_Record):
-    box: tuple[float, float, float, float]
+    box: tuple[_Pixel, _Pixel, _Pixel, _Pixel]
     stage: str
     score: float | None = Field(None, ge=0, le=1)
 
@@ -43,10 +47,18 @@ class _Line(_Record):
     id: str | None = None
     time: datetime | None = None
     tree: str | None = None
-    width: PositiveInt | None = None
-    height: PositiveInt | None = None
+    width: int | None = Field(None, gt=0, le=10**7)
+    height: int | None = Field(None, gt=0, le=10**7)
     position: _Position | None = None
     heading: float | None = None
+    pitch: float | None = Field(None, ge=-180, le=180)
+    roll: float | None = None
+    lens: tuple[PositiveFloat, PositiveFloat, float, float] | None = None
+    position_error: PositiveFloat | None = None
+    heading_error: PositiveFloat | None = None
+    scale: PositiveFloat | None = None
+    sharpness: float | None = None
+    tags: tuple[str, ...] | None = None
     simulated: bool | None = None
     model: str | None = None
     detections: list[_Object]
@@ -66,6 +78,8 @@ def to_line(observation: Observation) -> str:
         "height": height,
         "position": capture.position and asdict(capture.position),
         "heading": capture.heading,
+        **{name: value for name, value in vars(capture.aim).items() if value is not None},
+        **{name: getattr(observation.look, name) for name in ("scale", "sharpness", "tags")},
         "simulated": capture.simulated,
         "model": observation.model,
         "detections": [{"box": box, "stage": found.stages[label], "score": round(p, 3)} for box, label, p in rows],
@@ -77,7 +91,9 @@ def read_observations(path: Path) -> Iterator[Observation]:
     """Read a detections file. Each frame's `stages` are just those that occur in it."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            for number, text in enumerate(file, 1):
+            for number, text in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
+                if len(text) == MAX_LINE:
+                    raise SourceError(f"{path}:{number}: the line is longer than the limit of 16 MiB.")
                 if text.strip():
                     yield _observation(_Line.model_validate_json(text), text, f"{path.name}:{number}")
     except ValidationError as error:
@@ -106,6 +122,7 @@ def _observation(line: _Line, text: str, where: str) -> Observation:
         tree=line.tree or None,
         position=None if place.lat is None or place.lon is None else Position.checked(place.lat, place.lon, place.alt),
         heading=line.heading,
+        aim=Aim(line.pitch, line.roll, line.lens, line.position_error, line.heading_error),
         simulated=bool(line.simulated),
     )
     stages = list(dict.fromkeys(each.stage for each in line.detections))
@@ -116,4 +133,4 @@ def _observation(line: _Line, text: str, where: str) -> Observation:
         [1.0 if each.score is None else each.score for each in line.detections],
     )
     size = (line.width, line.height) if line.width and line.height else None
-    return Observation(capture, size, detections, line.model or "")
+    return Observation(capture, size, detections, line.model or "", Look(line.scale, line.sharpness, line.tags or ()))

@@ -1,9 +1,12 @@
 """Frames from a ROS bag, read without ROS."""
 
+import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.interfaces import Connection
@@ -11,29 +14,36 @@ from rosbags.typesys import Stores, get_typestore
 
 from gfm_ros.errors import GfmError, SourceError
 from gfm_ros.ingest.frame import Capture, Frame, Skipped, Source
-from gfm_ros.ingest.joiner import CONTEXT_TOPICS, FIX, IMU, Joiner
+from gfm_ros.ingest.joiner import STAMPED_TREE, TREE, Joiner, context_topics
 from gfm_ros.ingest.ros_images import COMPRESSED_IMAGE, IMAGE
+from gfm_ros.settings import Rig
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _WAIT_NS = 1_000_000_000
 """How much later than its image an id or pose may have been logged."""
 
 
-def open_bag(path: Path, origin: Capture, *, topic: str = "") -> Source:
-    """Open a ROS 2 bag's folder, a bare .db3 or .mcap, or a ROS 1 .bag. Its frames take the folders of `origin`."""
+def open_bag(path: Path, origin: Capture, rig: Rig) -> Source:
+    """Open a ROS 2 bag's folder, a bare .db3, .mcap or .zstd, or a ROS 1 .bag. Frames get the folders of `origin`."""
     with _reading(path) as reader:
-        total = sum(connection.msgcount for connection in _images(reader, path, topic))
-    return Source(_frames(path, origin, topic, total), total)
+        total = sum(connection.msgcount for connection in _images(reader, path, rig.bag_topic))
+    return Source(_frames(path, origin, rig, total), total)
 
 
-def _frames(path: Path, origin: Capture, topic: str, declared: int) -> Iterator[Frame | Skipped]:
-    joiner, read = Joiner(origin.source, wait=_WAIT_NS), 0
+def _frames(path: Path, origin: Capture, rig: Rig, declared: int) -> Iterator[Frame | Skipped]:
+    joiner, read = Joiner(origin.source, wait=_WAIT_NS, rig=rig), 0
 
     def release(now: float) -> Iterator[Frame]:
         for frame in joiner.release(now):
             yield replace(frame, capture=replace(frame.capture, folders=origin.folders))
 
     with _reading(path) as reader:
-        images, context = _images(reader, path, topic), list(_context(reader))
+        images = _images(reader, path, rig.bag_topic)
+        context = list(_context(reader, rig, images[0].topic))
         joiner.expected = {each.msgtype for each in context}
         for connection, logged, data in reader.messages(images + context):
             read += connection.topic == images[0].topic
@@ -55,8 +65,13 @@ def _frames(path: Path, origin: Capture, topic: str, declared: int) -> Iterator[
 @contextmanager
 def _reading(path: Path) -> Iterator[AnyReader]:
     try:
-        with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
-            yield reader
+        with ExitStack() as stack:
+            plain = path
+            if path.suffix.lower() == ".zstd":
+                plain = Path(stack.enter_context(TemporaryDirectory()), path.stem)
+                with zstd.open(path) as packed, plain.open("wb") as file:
+                    shutil.copyfileobj(packed, file)
+            yield stack.enter_context(AnyReader([plain], default_typestore=get_typestore(Stores.ROS2_HUMBLE)))
     except GfmError:
         raise
     except Exception as error:  # A damaged bag raises from SQLite, zstd and struct as well as from rosbags.
@@ -76,11 +91,10 @@ def _images(reader: AnyReader, path: Path, wanted: str) -> list[Connection]:
     return [each for each in images if each.topic == chosen[0]]
 
 
-def _context(reader: AnyReader) -> Iterator[Connection]:
-    """The topics of `CONTEXT_TOPICS` in any namespace; for pose, failing that, the only topic of its type."""
-    for kind, name in CONTEXT_TOPICS.items():
-        typed = [each for each in reader.connections if each.msgtype == kind]
-        named = [each for each in typed if f"/{each.topic}".endswith(f"/{name}")]
-        chosen = named or (typed if kind in {FIX, IMU} else [])
-        if len({each.topic for each in chosen}) == 1:
-            yield from chosen
+def _context(reader: AnyReader, rig: Rig, image_topic: str) -> Iterator[Connection]:
+    """The context topics in any namespace; for pose, failing that, the only topic of its type."""
+    for name, kinds in context_topics(rig, image_topic).items():
+        typed = [[each for each in reader.connections if each.msgtype == kind and each.msgcount] for kind in kinds]
+        named = [each for group in typed for each in group if f"/{each.topic}".endswith(f"/{name.lstrip('/')}")]
+        choices = [named] if named or kinds[0] in {TREE, STAMPED_TREE} else typed
+        yield from next((group for group in choices if len({each.topic for each in group}) == 1), ())

@@ -1,5 +1,6 @@
-"""Find the files that matter in a folder."""
+"""Find the files that matter in a folder, and name streams safely."""
 
+import re
 from collections.abc import Container, Iterator
 from pathlib import Path
 
@@ -25,3 +26,8 @@ def walk(folder: Path, suffixes: Container[str], _above: frozenset[Path] = froze
             yield from walk(path, suffixes, _above | {real})
         elif path.suffix.lower() in suffixes:
             yield path
+
+
+def public_url(url: str) -> str:
+    """A URL without its user, password and query."""
+    return re.sub(r"(?<=://).*@|[?#][^@]*$", "", url)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import xxhash
 
-from gfm_ros.ingest.images import Pixels, decode_photo
+from gfm_ros.ingest.images import Pixels, Side, decode_photo, open_photo, upright_extent
 
 SIMULATION_MARK = b"gfm_ros simulation"
 """Rendered JPEGs carry this in their header, so that they are known in a folder, a bag or on a topic."""
@@ -28,6 +28,32 @@ class Position:
             return None
         return cls(lat, lon, alt if alt is not None and abs(alt) < 1e5 else None)
 
+    def towards(self, other: "Position", share: float) -> "Position":
+        """The point this share of the way to a nearby one."""
+        alt = None if self.alt is None or other.alt is None else self.alt + share * (other.alt - self.alt)
+        return Position(self.lat + share * (other.lat - self.lat), self.lon + share * (other.lon - self.lon), alt)
+
+
+Lens = tuple[float, float, float, float]
+"""Focal lengths across and down, in image diagonals; the principal point, as shares of the width and height."""
+
+
+@dataclass(frozen=True)
+class Aim:
+    """With position and heading, what it takes to cast a ray through a pixel. Errors are standard deviations."""
+
+    POSITION_ERROR: ClassVar[float] = 0.7
+    """Assumed of a drone that does not say."""
+    HEADING_ERROR: ClassVar[float] = 3.0
+
+    pitch: float | None = None
+    """Degrees above level."""
+    roll: float | None = None
+    lens: Lens | None = None
+    position_error: float | None = None
+    """Metres."""
+    heading_error: float | None = None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Capture:
@@ -45,15 +71,28 @@ class Capture:
     position: Position | None = None
     heading: float | None = None
     """Degrees clockwise from north."""
+    aim: Aim = Aim()
+    edited: bool = False
+    """An editor saved it, and may have turned or cropped its pixels."""
     simulated: bool = False
+
+
+def clip_of(source: str) -> str:
+    """The video, bag, topic or camera that a source is a numbered frame of, if any."""
+    name, _, index = source.rpartition("#")
+    return name if index.isdecimal() else ""
 
 
 class Picture(Protocol):
     @property
+    def extent(self) -> tuple[int, int]:
+        """The upright (width, height), without decoding."""
+
+    @property
     def nbytes(self) -> int:
         """The memory that it holds."""
 
-    def decode(self, size: int | None = None) -> tuple[Pixels, tuple[int, int]]:
+    def decode(self, size: Side = None) -> tuple[Pixels, tuple[int, int]]:
         """Return upright pixels, perhaps reduced to no less than `size`, and the full (width, height)."""
 
 
@@ -68,10 +107,15 @@ class Encoded:
         return len(self.data)
 
     @property
+    def extent(self) -> tuple[int, int]:
+        with open_photo(self.data) as photo:
+            return upright_extent(photo)
+
+    @property
     def simulated(self) -> bool:
         return SIMULATION_MARK in self.data[:1024]
 
-    def decode(self, size: int | None = None) -> tuple[Pixels, tuple[int, int]]:
+    def decode(self, size: Side = None) -> tuple[Pixels, tuple[int, int]]:
         return decode_photo(self.data, size)
 
 
@@ -80,13 +124,19 @@ class Decoded:
     """Pixels that are ready."""
 
     pixels: Pixels
+    full: tuple[int, int] | None = None
+    """The (width, height) that they were reduced from, if they were."""
 
     @property
     def nbytes(self) -> int:
         return self.pixels.nbytes
 
-    def decode(self, size: int | None = None) -> tuple[Pixels, tuple[int, int]]:
-        return self.pixels, (self.pixels.shape[1], self.pixels.shape[0])
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.full or (self.pixels.shape[1], self.pixels.shape[0])
+
+    def decode(self, size: Side = None) -> tuple[Pixels, tuple[int, int]]:
+        return self.pixels, self.extent
 
 
 @dataclass(frozen=True)
@@ -117,7 +167,7 @@ class Source:
     """How many to expect, where that is known."""
 
 
-def content_id(*parts: bytes | str) -> str:
+def content_id(*parts: bytes | memoryview | str) -> str:
     digest = xxhash.xxh3_128()
     for part in parts:
         digest.update(part.encode("utf-8", "replace") if isinstance(part, str) else part)

@@ -1,7 +1,7 @@
 """Decode and scale still images."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
@@ -16,9 +16,12 @@ from gfm_ros.errors import FrameError
 
 Pixels = NDArray[np.uint8]
 """(height, width, 3), blue first."""
+Side = int | Callable[[tuple[int, int]], int] | None
+"""The least longer side that a reader needs, or a way to tell it from the full (width, height). None: all of it."""
 
 MAX_PIXELS = 210_000_000
 PADDING = (114, 114, 114)
+_STRIP = 256
 _FORMATS = ("JPEG", "PNG", "TIFF", "HEIF", "WEBP", "BMP")
 
 register_heif_opener()
@@ -40,31 +43,45 @@ def open_photo(data: bytes | Path) -> Iterator[Image.Image]:
         raise FrameError(f"damaged image ({error})") from error
 
 
-def decode_photo(data: bytes, size: int | None = None) -> tuple[Pixels, tuple[int, int]]:
+def upright_extent(photo: Image.Image) -> tuple[int, int]:
+    # Pillow reports a TIFF's size upright already.
+    turned = photo.format != "TIFF" and photo.getexif().get(ExifTags.Base.Orientation) in {5, 6, 7, 8}
+    return (photo.height, photo.width) if turned else photo.size
+
+
+def decode_photo(data: bytes, size: Side = None) -> tuple[Pixels, tuple[int, int]]:
     """Return upright pixels and the full upright (width, height).
 
     A JPEG is decoded at a half, quarter or eighth where its longer side still reaches `size`.
     """
     with open_photo(data) as photo:
-        width, height = photo.size
-        if size:
-            longer = max(width, height)
-            photo.draft("RGB", (max(1, width * size // longer), max(1, height * size // longer)))
-        # Pillow reports a TIFF's size upright already.
-        if photo.format != "TIFF" and photo.getexif().get(ExifTags.Base.Orientation) in {5, 6, 7, 8}:
-            width, height = height, width
+        extent = upright_extent(photo)
+        if side := size(extent) if callable(size) else size:
+            photo.draft("RGB", fitted(photo.size, side))
         ImageOps.exif_transpose(photo, in_place=True)
         if photo.mode.startswith("I;16"):
             photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
-        data = (photo if photo.mode == "RGB" else photo.convert("RGB")).tobytes("raw", "BGR")
-        return np.frombuffer(data, np.uint8).reshape(photo.height, photo.width, 3), (width, height)
+        return _to_bgr(photo if photo.mode == "RGB" else photo.convert("RGB")), extent
+
+
+def _to_bgr(photo: Image.Image) -> Pixels:
+    """A large photo goes strip by strip, which saves holding a third copy of it."""
+    if photo.height <= 4 * _STRIP:
+        return np.frombuffer(photo.tobytes("raw", "BGR"), np.uint8).reshape(photo.height, photo.width, 3)
+    pixels = np.empty((photo.height, photo.width, 3), np.uint8)
+    for top in range(0, photo.height, _STRIP):
+        pixels[top : top + _STRIP] = _to_bgr(photo.crop((0, top, photo.width, min(photo.height, top + _STRIP))))
+    return pixels
+
+
+def fitted(extent: tuple[int, int], size: int) -> tuple[int, int]:
+    """A (width, height) scaled until its longer side is `size`."""
+    return max(1, round(extent[0] * size / max(extent))), max(1, round(extent[1] * size / max(extent)))
 
 
 def scale_to(image: Pixels, size: int) -> Pixels:
     """Scale until the longer side is `size`. Halving first averages every pixel, at a fraction of INTER_AREA's cost."""
-    height, width = image.shape[:2]
-    longer = max(height, width)
-    target = (max(1, round(width * size / longer)), max(1, round(height * size / longer)))
+    target = fitted((image.shape[1], image.shape[0]), size)
     while image.shape[1] > 2 * target[0] and image.shape[0] > 2 * target[1]:
         image = np.asarray(cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2)))
     return image if image.shape[1::-1] == target else np.asarray(cv2.resize(image, target))

@@ -1,6 +1,7 @@
-"""Read a photo file, with its time, position and heading from EXIF."""
+"""Read a photo file, with its time, position and aim from EXIF and XMP."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -11,11 +12,15 @@ from typing import Any
 from PIL.ExifTags import GPS, IFD, Base
 
 from gfm_ros.errors import FrameError
-from gfm_ros.ingest.frame import Capture, Encoded, Frame, Position, Skipped, content_id
+from gfm_ros.ingest.frame import Aim, Capture, Encoded, Frame, Position, Skipped, content_id
 from gfm_ros.ingest.images import open_photo
+from gfm_ros.ingest.pose import lens_of
+from gfm_ros.ingest.xmp import Xmp
 from gfm_ros.times import plausible
 
 MAX_FILE_BYTES = 2**30
+PHONE_ERROR_M = 8.0
+_EDITORS = re.compile(r"photoshop|lightroom|gimp|viewer|editor|snapseed|picasa|paint|irfan|acdsee|meitu|美图", re.I)
 _BAD_TAG = (KeyError, TypeError, ValueError, ZeroDivisionError)
 
 
@@ -28,16 +33,24 @@ def read_photo(path: Path, origin: Capture) -> Frame | Skipped:
         with open_photo(picture.data) as photo:
             exif = photo.getexif()
             details, gps = exif.get_ifd(IFD.Exif), exif.get_ifd(IFD.GPSInfo)
+            xmp, extent = Xmp(photo.info.get("xmp") or b""), photo.size
     except OSError as error:
         return Skipped(origin.source, error.strerror or str(error))
     except FrameError as error:
         return Skipped(origin.source, str(error))
+    if xmp.text("imagesource").startswith(("Infrared", "MS_")) or xmp.text("bandname"):
+        return Skipped(origin.source, "a thermal or single-band picture")
+    edited = bool(_EDITORS.search(f"{exif.get(Base.Software)} {xmp.text('creatortool')}")) or _cropped(details, extent)
+    heading, pitch, roll = xmp.angles() or (None if xmp.from_drone else _number(gps, GPS.GPSImgDirection), None, None)
+    lens = None if edited else lens_of(_focal_mm(details, xmp))
     capture = replace(
         origin,
         id=content_id(picture.data),
         time=_time(details),
-        position=_position(gps),
-        heading=_number(gps, GPS.GPSImgDirection),
+        position=_position(gps) or _xmp_position(xmp),
+        heading=heading,
+        aim=Aim(pitch, roll, lens, _position_error(gps, xmp)),
+        edited=edited,
         simulated=picture.simulated,
     )
     return Frame(capture, picture)
@@ -63,6 +76,30 @@ def _time(tags: Mapping[int, Any]) -> datetime | None:
                 time = time.replace(tzinfo=datetime.strptime(str(tags[offset]).strip("\0 "), "%z").tzinfo)
             return plausible(time)
     return None
+
+
+def _cropped(tags: Mapping[int, Any], extent: tuple[int, int]) -> bool:
+    """A photo that was only shrunk keeps its shape, and its angles of view."""
+    width, height = _number(tags, Base.ExifImageWidth), _number(tags, Base.ExifImageHeight)
+    return bool(width and height and abs(max(width, height) / min(width, height) - max(extent) / min(extent)) > 0.02)
+
+
+def _focal_mm(tags: Mapping[int, Any], xmp: Xmp) -> float | None:
+    """As on 35 mm film. DJI's calibration is in pixels of the original size, whose middle it also gives."""
+    focal, x, y = (xmp.number(f"calibrated{name}") for name in ("focallength", "opticalcenterx", "opticalcentery"))
+    if focal and x and y:
+        return focal / math.hypot(x, y) * math.hypot(18, 12)
+    return _number(tags, Base.FocalLengthIn35mmFilm)
+
+
+def _position_error(tags: Mapping[int, Any], xmp: Xmp) -> float | None:
+    stated = max(xmp.number("rtkstdlat") or 0, xmp.number("rtkstdlon") or 0) or _number(tags, GPS.GPSHPositioningError)
+    return stated if stated and stated > 0 else None if xmp.from_drone or not tags else PHONE_ERROR_M
+
+
+def _xmp_position(xmp: Xmp) -> Position | None:
+    lat, lon = xmp.number("gpslatitude", "latitude"), xmp.number("gpslongitude", "gpslongtitude", "longitude")
+    return None if lat is None or lon is None else Position.checked(lat, lon, xmp.number("absolutealtitude"))
 
 
 def _number(tags: Mapping[int, Any], tag: int) -> float | None:

@@ -12,17 +12,18 @@ from rosbags.image.image import image_to_cvimage, to_cvtype
 
 from gfm_ros.errors import FrameError
 from gfm_ros.ingest.frame import Encoded
-from gfm_ros.ingest.images import Pixels
+from gfm_ros.ingest.images import Pixels, Side
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
-_UNNAMED = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8"}
+_UNNAMED = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "yuyv": "yuv422_yuy2", "uyvy": "yuv422"}
 
 
 @dataclass(frozen=True, eq=False)
 class RawImage:
     """The pixels of a sensor_msgs/Image, as they came."""
 
-    data: bytes
+    data: Any
+    """Any buffer of bytes."""
     encoding: str
     width: int
     height: int
@@ -33,7 +34,11 @@ class RawImage:
     def nbytes(self) -> int:
         return len(self.data)
 
-    def decode(self, size: int | None = None) -> tuple[Pixels, tuple[int, int]]:
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    def decode(self, size: Side = None) -> tuple[Pixels, tuple[int, int]]:
         encoding = _UNNAMED.get(self.encoding, self.encoding)
         try:
             bits, _, _, channels = to_cvtype(encoding)
@@ -61,7 +66,7 @@ class RawImage:
 
 def picture_of(message: Any) -> RawImage | Encoded:
     """Wrap an Image or a CompressedImage without decoding it."""
-    data = message.data.tobytes()
     if hasattr(message, "format"):
-        return Encoded(data)
-    return RawImage(data, message.encoding, message.width, message.height, message.step, bool(message.is_bigendian))
+        return Encoded(message.data.tobytes())
+    layout = message.encoding, message.width, message.height, message.step, bool(message.is_bigendian)
+    return RawImage(message.data, *layout)

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import date, datetime
 from enum import Enum, auto
 from pathlib import Path
@@ -12,8 +13,10 @@ from gfm_ros.errors import SourceError
 from gfm_ros.ingest.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES, walk
 from gfm_ros.ingest.frame import Capture, Frame, Skipped, Source
 from gfm_ros.ingest.photos import photo_time, read_photo
+from gfm_ros.ingest.pose import rigged
+from gfm_ros.settings import Rig
 
-_BAG_SUFFIXES = frozenset({".db3", ".mcap", ".bag"})
+_BAG_SUFFIXES = frozenset({".db3", ".mcap", ".bag", ".zstd"})
 _MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES
 DETECTIONS_SUFFIXES = frozenset({".jsonl", ".ndjson", ".json"})
 
@@ -49,12 +52,12 @@ def kind_of(name: str) -> Kind:
     raise SourceError(f"{name} is not a photo, video, bag or detections file.")
 
 
-def open_source(name: str, clock: Callable[[], datetime], *, bag_topic: str = "", by_day: bool = False) -> Source:
+def open_source(name: str, clock: Callable[[], datetime], *, rig: Rig | None = None, by_day: bool = False) -> Source:
     """Open anything that has pictures, except a topic. `clock` times live frames.
 
     A folder is read in name order, or with `by_day` one capture day after another.
     """
-    kind = kind_of(name)
+    kind, rig = kind_of(name), rig or Rig()
     if kind is Kind.TOPIC:
         raise SourceError(f"'{name}' does not exist. If it is a ROS topic, use 'gfm live' or the launch file.")
     if kind is Kind.DETECTIONS:
@@ -68,7 +71,7 @@ def open_source(name: str, clock: Callable[[], datetime], *, bag_topic: str = ""
     if kind is Kind.BAG:
         from gfm_ros.ingest.bags import open_bag
 
-        return open_bag(path, _origin(path, path.parent), topic=bag_topic)
+        return open_bag(path, origin_of(path, path.parent), rig)
     root, files = (path, list(walk(path, _MEDIA_SUFFIXES))) if path.is_dir() else (path.parent, [path])
     if not files:
         bag = next(walk(path, _BAG_SUFFIXES), None)
@@ -76,20 +79,24 @@ def open_source(name: str, clock: Callable[[], datetime], *, bag_topic: str = ""
     if by_day:
         files.sort(key=lambda file: time.date() if (time := photo_time(file)) else date.max)
     only_photos = all(file.suffix.lower() in PHOTO_SUFFIXES for file in files)
-    return Source(_read_files(files, root), len(files) if only_photos else None)
+    frames = (
+        replace(each, capture=rigged(each.capture, rig)) if isinstance(each, Frame) else each
+        for each in _read_files(files, root)
+    )
+    return Source(frames, len(files) if only_photos else None)
 
 
 def _read_files(files: list[Path], root: Path) -> Iterator[Frame | Skipped]:
     for path in files:
         if path.suffix.lower() in PHOTO_SUFFIXES:
-            yield read_photo(path, _origin(path, root))
+            yield read_photo(path, origin_of(path, root))
         else:
             from gfm_ros.ingest.video import video_frames
 
-            yield from video_frames(path, _origin(path, root))
+            yield from video_frames(path, origin_of(path, root))
 
 
-def _origin(path: Path, root: Path) -> Capture:
+def origin_of(path: Path, root: Path) -> Capture:
     """Names are made the same text on every system; bytes that are not UTF-8 are spelt out."""
     top, *parts = (
         unicodedata.normalize("NFC", os.fsencode(part).decode("utf-8", "backslashreplace"))

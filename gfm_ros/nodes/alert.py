@@ -1,4 +1,4 @@
-"""The alert node: each step of each tree's window, once, on `pollination_alert`."""
+"""The alert node: each step of each window, once, on `pollination_alert` and to the site's targets."""
 
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,18 @@ from gfm_msgs.msg import PollinationAlert, TreeMaturity
 from gfm_ros.errors import ConfigError
 from gfm_ros.nodes import messages
 from gfm_ros.nodes.base import FLUSH_TIMEOUT, OrchardNode, kept
+from gfm_ros.nodes.courier import Courier
 from gfm_ros.orchard.store import Store
+from gfm_ros.report.outbox import targets_of
 from gfm_ros.settings import AlertSettings
-from gfm_ros.window.alerts import announce
+from gfm_ros.times import plausible
+from gfm_ros.window.alerts import Announcer
+from gfm_ros.window.assess import State, TreeStatus
+from gfm_ros.window.site import load_site
+from gfm_ros.words import Words
 
 HISTORY = 5000
+REVIEW_S = 60
 
 
 class AlertNode(OrchardNode[AlertSettings]):
@@ -22,24 +29,67 @@ class AlertNode(OrchardNode[AlertSettings]):
         super().__init__("alert", AlertSettings, **options)
         if not self.settings.store:
             raise ConfigError("The alert node needs the maturity node's 'store' parameter when it is run on its own.")
-        self.received = self._sent = 0
-        self._store: Store | None = None
+        self.received = self._sent = self._seconds = 0
+        self._site = load_site(self.settings.site)
+        targets_of(self._site)
+        self._opened: tuple[Store, Announcer] | None = None
+        self._courier: Courier | None = None
+        self._near: dict[str, TreeStatus] = {}
+        """The trees whose windows rain could spoil."""
         self._alerts = self.create_publisher(PollinationAlert, "pollination_alert", kept(HISTORY))
         self.create_subscription(TreeMaturity, "maturity", self._on_maturity, kept())
+        self.every(1.0, self._review)
 
     def _on_maturity(self, message: TreeMaturity) -> None:
         self.received += 1
         # The maturity node starts the store, which is sure to exist only once that node has spoken.
-        self._store = self._store or Store(Path(self.settings.store).expanduser())
-        if message.settled and (alert := announce(messages.to_status(message), self._store)):
-            self._alerts.publish(messages.from_alert(alert, simulated=message.simulated))
+        if not self._opened:
+            store = Store(path := Path(self.settings.store).expanduser(), write=True)
+            self._opened = store, Announcer(store, Words(self._site.language))
+            if self.settings.site:
+                self._courier = Courier(path, self._site, lambda: plausible(self.now()))
+        if message.settled and message.state <= State.CLOSED:
+            self._announce(messages.to_status(message))
+
+    def _announce(self, status: TreeStatus) -> None:
+        assert self._opened
+        store, announcer = self._opened
+        self._near.pop(status.tree, None)
+        if State.APPROACHING <= status.state <= State.CLOSING:
+            self._near[status.tree] = status
+        seen = status.seen or self.now()
+        for alert in announcer.announce(status, seen if self.settings.lossless else max(seen, self.now())):
+            self._alerts.publish(messages.from_alert(alert, simulated=store.simulated))
             self._sent += 1
             self.log.info(alert.text)
+            if self._courier:
+                self._courier.news.set()
+
+    def _review(self) -> None:
+        """The weather can change while no tree does."""
+        self._seconds += 1
+        if self._courier and self._courier.new_weather.is_set():
+            self._courier.new_weather.clear()
+            self._seconds = REVIEW_S
+        if self._opened and self._seconds >= REVIEW_S:
+            self._seconds = 0
+            self._opened[1].reload()
+            for status in list(self._near.values()):
+                self._announce(status)
 
     def health(self) -> tuple[str, dict[str, object]]:
-        return "", {"updates": self.received, "alerts": self._sent}
+        counters: dict[str, object] = {"updates": self.received, "alerts": self._sent}
+        if not (courier := self._courier):
+            return "", counters
+        problems = [
+            *courier.problems.values(),
+            *[f"{courier.waiting} messages wait to be taken."] * bool(courier.waiting),
+        ]
+        return " ".join(problems), counters | {"messages": courier.sent}
 
     def close(self) -> None:
         self._alerts.wait_for_all_acked(FLUSH_TIMEOUT)
-        if self._store:
-            self._store.close()
+        if self._courier:
+            self._courier.close()
+        if self._opened:
+            self._opened[0].close()

@@ -1,8 +1,9 @@
 """What the four nodes have in common: parameters, diagnostics, timers and QoS."""
 
+import time
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from pydantic import BaseModel
@@ -20,6 +21,7 @@ from gfm_ros.times import from_microseconds
 S = TypeVar("S", bound=BaseModel)
 
 FLUSH_TIMEOUT = Duration(seconds=1)
+_REMIND_S = 30.0
 
 
 def kept(depth: int | None = None) -> QoSProfile:
@@ -35,6 +37,10 @@ def kept(depth: int | None = None) -> QoSProfile:
 class OrchardNode(Node, Generic[S]):
     """A node whose parameters are the fields of a settings class."""
 
+    CHANGEABLE: ClassVar[tuple[str, ...]] = ()
+    """The parameters that may be set while it runs."""
+    LOGS_PROBLEMS: ClassVar[bool] = True
+
     def __init__(self, name: str, kind: type[S], **options: Any) -> None:
         super().__init__(name, **options)
         self.log = self.get_logger()
@@ -42,6 +48,7 @@ class OrchardNode(Node, Generic[S]):
         self.settings = validate(kind, {key: self._declare(key, each) for key, each in fields.items()}, origin=name)
         self.failure: Exception | None = None
         """Set by a worker thread that cannot go on."""
+        self._quiet_until = 0.0
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._diagnostics = self.create_publisher(DiagnosticArray, "diagnostics", 10)
         self.every(1.0, self._publish_diagnostics)
@@ -61,7 +68,7 @@ class OrchardNode(Node, Generic[S]):
         """Finish what is under way; called before the node is destroyed."""
 
     def _declare(self, name: str, schema: dict[str, Any]) -> Any:
-        descriptor = ParameterDescriptor(description=schema["description"], read_only=True)
+        descriptor = ParameterDescriptor(description=schema["description"], read_only=name not in self.CHANGEABLE)
         low, high = schema.get("minimum"), schema.get("maximum")
         if schema["type"] == "number":
             descriptor.floating_point_range = [
@@ -76,6 +83,9 @@ class OrchardNode(Node, Generic[S]):
 
     def _publish_diagnostics(self) -> None:
         problem, counters = self.health()
+        if problem and self.LOGS_PROBLEMS and time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + _REMIND_S
+            self.log.warning(problem)
         status = DiagnosticStatus(
             level=DiagnosticStatus.WARN if problem else DiagnosticStatus.OK,
             name=f"gfm_ros: {self.get_name()}",

@@ -37,7 +37,8 @@ def require_ros() -> None:
     if not (spec := find_spec("gfm_msgs")) or not spec.origin:
         raise SetupError(
             "The gfm_msgs package was not found. In the repository, run scripts/setup; with your own ROS 2, "
-            "then 'source install/setup.bash'."
+            "then 'source install/setup.bash'. In a workspace, build with: "
+            "colcon build --base-paths src src/gfm_ros/gfm_msgs"
         )
 
 
@@ -69,7 +70,9 @@ def run(
             return nodes.setdefault(node.get_name(), node)
 
         def finished() -> bool:
-            return once and nodes["maturity"].finished and nodes["alert"].received >= nodes["maturity"].board.published
+            if not (maturity := nodes.get("maturity")):
+                return once and nodes["detector"].delivered
+            return once and maturity.finished and nodes["alert"].received >= maturity.board.published
 
         _start_parts(parts, start)
         while not (signals or finished() or any(node.failure for node in nodes.values())):

@@ -8,11 +8,13 @@ from typing import Any
 
 from gfm_msgs.msg import Detections
 from gfm_msgs.srv import GetMaturity
+from visualization_msgs.msg import MarkerArray
 
 from gfm_ros.errors import ConfigError, FrameError
 from gfm_ros.nodes import messages
 from gfm_ros.nodes.base import OrchardNode, kept
 from gfm_ros.nodes.board import Board
+from gfm_ros.nodes.markers import markers
 from gfm_ros.orchard.recorder import Recorder
 from gfm_ros.orchard.store import Store, choose_crop
 from gfm_ros.orchard.trees import read_trees
@@ -21,18 +23,22 @@ from gfm_ros.settings import MaturitySettings
 from gfm_ros.times import parse_day, plausible
 from gfm_ros.window.monitor import Monitor, Update
 
-TICK_S = 600.0
+RELOAD_S = 30.0
+"""The least time between readings of the whole store, which is more for an orchard that takes long."""
+TICK = timedelta(minutes=1)
 DWELL = timedelta(minutes=1)
 
 
 class MaturityNode(OrchardNode[MaturitySettings]):
+    LOGS_PROBLEMS = False  # Each is logged once, as it arises.
+
     def __init__(self, **options: Any) -> None:
         super().__init__("maturity", MaturitySettings, **options)
         settings = self.settings
         if not settings.store:
             raise ConfigError("The maturity node needs the 'store' parameter when it is run on its own.")
         path, day = Path(settings.store).expanduser(), parse_day(settings.date) if settings.date else None
-        trees = read_trees(Path(settings.trees).expanduser()) if settings.trees else None
+        trees = read_trees(Path(settings.trees).expanduser(), settings.trees_crs) if settings.trees else None
         self._store = Store(path, crop=choose_crop(settings.crop, path, ()), timezone=settings.timezone, trees=trees)
         self._recorder = Recorder(self._store, day=day)
         if settings.lossless:
@@ -43,16 +49,19 @@ class MaturityNode(OrchardNode[MaturitySettings]):
         """The last frame of a file has been recorded."""
         self._quiet_since: float | None = None
         self._told: set[str] = set()
+        self._read_as, self._reload_due = self._stamp(), 0.0
+        self._markers, self._drawn = self.create_publisher(MarkerArray, "markers", kept(1)), 0
         self.log.info(f"Keeping the {self._store.crop.name} season in {path}, in {self._store.zone} time.")
 
         orchard = self._monitor.orchard()
         self.board = Board(self, len(orchard))
         self._publish(orchard, quietly=True)
         self.create_service(GetMaturity, "get_maturity", self._get_maturity)
-        self.create_subscription(Detections, "detections", self._on_detections, kept())
+        drones = [f"/{name.strip(' /')}/" for name in settings.drones.split(",") if name.strip()]
+        for topic in {self.resolve_topic_name(f"{prefix}detections") for prefix in ["", *drones]}:
+            self.create_subscription(Detections, topic, self._on_detections, kept())
         self.every(1.0, self._follow)
-        if not settings.lossless:
-            self.every(TICK_S, lambda: self._publish(self._monitor.tick(self.now())))
+        self.every(1.0, self._keep_up)
 
     def _on_detections(self, message: Detections) -> None:
         try:
@@ -80,7 +89,23 @@ class MaturityNode(OrchardNode[MaturitySettings]):
     def _finish(self) -> None:
         self._publish(self._monitor.settle())
         if self.settings.lossless:
-            self._publish(self._monitor.tick())
+            self._publish(self._monitor.reload())
+
+    def _keep_up(self) -> None:
+        """Follow the clock, and what this node and others have added to the store."""
+        started, now = time.monotonic(), plausible(self.now())
+        if not self.settings.lossless:
+            if now and abs(now - self._monitor.now) >= TICK:
+                self._publish(self._monitor.tick(now))
+            if started >= self._reload_due and (stamp := self._stamp()) != self._read_as:
+                self._publish(self._monitor.reload(), quietly=True)
+                self._read_as, self._reload_due = stamp, started + max(RELOAD_S, 100 * (time.monotonic() - started))
+        if self._drawn != self.board.published and self._markers.get_subscription_count():
+            self._drawn = self.board.published
+            self._markers.publish(markers([each.status for each in self._monitor.orchard()]))
+
+    def _stamp(self) -> tuple[int, int]:
+        return self._store.database.version(), self._recorder.added
 
     def _publish(self, updates: list[Update], *, quietly: bool = False) -> None:
         for update in updates:

@@ -3,6 +3,7 @@
 import math
 from array import array
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
@@ -11,9 +12,10 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
 from gfm_ros.detect.detections import Detections
+from gfm_ros.detect.looks import Look
 from gfm_ros.detect.observation import Observation
 from gfm_ros.errors import FrameError
-from gfm_ros.ingest.frame import Capture, Frame, Position, content_id
+from gfm_ros.ingest.frame import Aim, Capture, Frame, Position, content_id
 from gfm_ros.ingest.images import Pixels
 from gfm_ros.ingest.joiner import nanoseconds
 from gfm_ros.times import from_microseconds, plausible, to_microseconds
@@ -21,6 +23,8 @@ from gfm_ros.window.alerts import Alert
 from gfm_ros.window.assess import State, TreeStatus
 from gfm_ros.window.forecast import TimeRange
 from gfm_ros.window.monitor import Update
+
+_AIM = ("pitch", "roll", "position_error", "heading_error")
 
 
 def stamp(time: datetime | int | None) -> Time:
@@ -49,7 +53,7 @@ def jpeg_image(data: bytes, header: Header) -> CompressedImage:
 
 
 def from_observation(observation: Observation, header: Header) -> msg.Detections:
-    capture, found = observation.capture, observation.detections
+    capture, found, look = observation.capture, observation.detections, observation.look
     width, height = observation.size or (0, 0)
     at = capture.position or Position(math.nan, math.nan)
     return msg.Detections(
@@ -69,10 +73,18 @@ def from_observation(observation: Observation, header: Header) -> msg.Detections
             folders=list(capture.folders),
             latitude=at.lat,
             longitude=at.lon,
-            altitude=math.nan if at.alt is None else at.alt,
-            heading=math.nan if capture.heading is None else capture.heading,
+            altitude=_or_nan(at.alt),
+            heading=_or_nan(capture.heading),
             simulated=capture.simulated,
+            lens=list(capture.aim.lens or ()),
+            edited=capture.edited,
+            **{name: _or_nan(getattr(capture.aim, name)) for name in _AIM},
         ),
+        scale=_or_nan(look.scale),
+        sharpness=_or_nan(look.sharpness),
+        tags=list(look.tags),
+        thumbnail=array("B", look.thumbnail),
+        close_ups=array("B", look.close_ups),
     )
 
 
@@ -87,6 +99,9 @@ def to_observation(message: msg.Detections) -> Observation:
         time = datetime.fromisoformat(about.time.replace("Z", "+00:00")) if about.time else None
     except ValueError as error:
         raise FrameError(f"'{about.time}' is not an ISO 8601 time") from error
+    if not (np.isfinite(message.boxes).all() and np.isfinite(message.scores).all()):
+        raise FrameError("a box or score is not a number")
+    lens: Any = tuple(about.lens) if len(about.lens) == 4 and all(map(_positive, about.lens)) else None
     capture = Capture(
         id=about.id or content_id(str(message.header), about.time, about.tree_id, message.boxes.tobytes()),
         source=about.source or message.header.frame_id,
@@ -94,12 +109,20 @@ def to_observation(message: msg.Detections) -> Observation:
         tree=about.tree_id or None,
         folders=tuple(about.folders),
         position=Position.checked(about.latitude, about.longitude, about.altitude),
-        heading=about.heading if math.isfinite(about.heading) else None,
+        heading=_finite(about.heading),
+        aim=Aim(
+            _finite(about.pitch), _finite(about.roll), lens, *(_positive(getattr(about, name)) for name in _AIM[2:])
+        ),
+        edited=about.edited,
         simulated=about.simulated,
     )
     size = (message.width, message.height) if message.width and message.height else None
     found = Detections.of(message.stages, message.boxes, message.labels, message.scores)
-    return Observation(capture, size, found, message.model)
+    pictures = message.thumbnail.tobytes(), message.close_ups.tobytes()
+    # A publisher that leaves the scale at zero has not measured the sharpness either.
+    scale = _positive(message.scale)
+    look = Look(scale, scale and _finite(message.sharpness), tuple(message.tags), *pictures)
+    return Observation(capture, size, found, message.model, look)
 
 
 def from_update(update: Update, *, simulated: bool) -> msg.TreeMaturity:
@@ -144,14 +167,27 @@ def to_status(message: msg.TreeMaturity) -> TreeStatus:
 
 def from_alert(alert: Alert, *, simulated: bool) -> msg.PollinationAlert:
     return msg.PollinationAlert(
-        header=Header(stamp=stamp(alert.status.seen)),
-        tree_id=alert.status.tree,
-        kind=int(alert.status.state),
+        header=Header(stamp=stamp(alert.seen)),
+        tree_id=alert.tree,
+        block=alert.block,
+        kind=int(alert.kind),
         simulated=simulated,
-        opens=_from_range(alert.status.opens),
-        closes=_from_range(alert.status.closes),
+        opens=_from_range(alert.opens),
+        closes=_from_range(alert.closes),
         text=alert.text,
     )
+
+
+def _or_nan(value: float | None) -> float:
+    return math.nan if value is None else float(value)
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _positive(value: float) -> float | None:
+    return value if 0 < value < math.inf else None
 
 
 def _from_range(window: TimeRange | None) -> msg.TimeRange:

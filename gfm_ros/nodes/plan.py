@@ -7,14 +7,16 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 from gfm_ros.detect.detector import Detector
 from gfm_ros.errors import ConfigError
+from gfm_ros.ingest.files import public_url
 from gfm_ros.ingest.sources import Kind, kind_of
+from gfm_ros.nodes.main import ALL
 from gfm_ros.orchard.store import Store, choose_crop
 from gfm_ros.schema import read_yaml, validate
-from gfm_ros.settings import Settings
+from gfm_ros.settings import SOURCE_VARIABLE, Settings
 from gfm_ros.simulate import season
 
 
@@ -23,6 +25,8 @@ class _Arguments(Settings):
     """Follow /clock, as for 'ros2 bag play --clock'."""
     namespace: str = ""
     """Put every node and topic under this name, such as one for each drone."""
+    role: Literal["all", "drone", "ground"] = "all"
+    """drone: only the camera and detector nodes. ground: only the maturity and alert nodes. Default: all."""
     params_file: str = ""
     """A ROS parameter file. Arguments win over it."""
 
@@ -34,6 +38,7 @@ ARGUMENTS = {name: field.description or "" for name, field in _Arguments.model_f
 class Plan:
     namespace: str
     parameters: dict[str, Any]
+    parts: tuple[str, ...] = ALL
 
 
 def make_plan(arguments: Mapping[str, Any], scratch: ExitStack) -> Plan:
@@ -42,16 +47,24 @@ def make_plan(arguments: Mapping[str, Any], scratch: ExitStack) -> Plan:
     file = given.get("params_file")
     from_file = _flatten(read_yaml(Path(file).expanduser()), file) if file else {}
     settings = validate(_Arguments, from_file | given, origin=f"The arguments or {file}" if file else "The arguments")
-    if not re.fullmatch(r"/?([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", settings.namespace, re.ASCII):
-        raise ConfigError(f"'{settings.namespace}' is not a ROS namespace: use letters, digits and underscores.")
+    for name in (settings.namespace, *map(str.strip, settings.drones.split(","))):
+        if not re.fullmatch(r"/?([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", name, re.ASCII):
+            raise ConfigError(f"'{name}' is not a ROS namespace: use letters, digits and underscores.")
 
-    values = settings.model_dump(exclude={"namespace", "params_file"})
+    values = settings.model_dump(exclude={"namespace", "params_file", "role"})
+    if settings.role == "ground":
+        return _ground(settings, values)
+    if kind_of(settings.source or ".") is Kind.STREAM and settings.source != public_url(settings.source):
+        # Anyone on the DDS domain can read parameters, so a stream's password goes by the environment.
+        os.environ[SOURCE_VARIABLE], values["source"] = settings.source, public_url(settings.source)
     if not settings.source:
         values |= {"model": settings.model or season.MODEL, "timezone": settings.timezone or season.TIMEZONE}
     if not settings.source or kind_of(settings.source) in {Kind.FILES, Kind.BAG}:
         values["lossless"] = True
 
-    model = Detector.load(values["model"]).info
+    model = Detector.load(values["model"], backend=settings.backend, device=settings.device).info
+    if settings.role == "drone":
+        return Plan(settings.namespace, values, ("detector",))
     simulated = model.simulated or not settings.source
     store = Path(settings.store).expanduser() if settings.store else None
     crop = choose_crop(settings.crop, store, model.stages)
@@ -67,6 +80,17 @@ def make_plan(arguments: Mapping[str, Any], scratch: ExitStack) -> Plan:
     trees = None if settings.source else season.Season(seed=settings.seed).tree_list()
     with closing(Store(store, crop=crop, timezone=values["timezone"], trees=trees, simulated=simulated)) as opened:
         return Plan(settings.namespace, values | {"store": str(store), "timezone": str(opened.zone)})
+
+
+def _ground(settings: _Arguments, values: dict[str, Any]) -> Plan:
+    """A ground station need not have the model, so the crop may have to be named."""
+    store = Path(settings.store).expanduser() if settings.store else None
+    crop = choose_crop(settings.crop, store, Detector.load(settings.model).info.stages if settings.model else ())
+    store = store or default_store(crop.name)
+    with closing(
+        Store(store, crop=choose_crop(settings.crop, store, crop.stages), timezone=settings.timezone)
+    ) as opened:
+        return Plan(settings.namespace, values | {"store": str(store), "timezone": str(opened.zone)}, ALL[:2])
 
 
 def default_store(crop: str) -> Path:

@@ -1,18 +1,23 @@
 """A subscription that matches whatever its publisher offers."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
-from sensor_msgs.msg import CompressedImage, Image, Imu, NavSatFix
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, NavSatFix
 from std_msgs.msg import Header, String
 
-from gfm_ros.ingest.joiner import FIX, IMU, STAMPED_TREE, TREE
+from gfm_ros.ingest.joiner import FIX, IMU, INFO, ODOMETRY, POSE, STAMPED_TREE, TREE
 from gfm_ros.ingest.ros_images import COMPRESSED_IMAGE, IMAGE
 
 _TYPES = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage, FIX: NavSatFix, IMU: Imu, TREE: String, STAMPED_TREE: Header}
+_TYPES |= {INFO: CameraInfo, ODOMETRY: Odometry, POSE: PoseStamped}
+_LATCHED_WAIT_S = 4.0
 _LIVE_DEPTH = 100
 """Deep enough that frames are dropped by the camera node, which counts them, and not by DDS, which does not."""
 
@@ -33,6 +38,12 @@ class AdaptiveSubscriber:
         """The topic has had a publisher."""
         self._terms = (kinds[0], True, False)
         self._subscription = self._subscribe(*self._terms)
+        self._latched_due = 0.0
+
+    @property
+    def awaited(self) -> bool:
+        """A latched message should be on its way."""
+        return time.monotonic() < self._latched_due
 
     @property
     def kind(self) -> str:
@@ -51,21 +62,23 @@ class AdaptiveSubscriber:
         self.heard_of = True
         kind, profiles = offers[0].topic_type, [each.qos_profile for each in offers]
         reliable = all(each.reliability == ReliabilityPolicy.RELIABLE for each in profiles)
-        # A latched id still holds when we join; an old image or fix does not.
-        latched = kind in {TREE, STAMPED_TREE} and all(
+        # A latched id or lens still holds when we join; an old image or fix does not.
+        latched = kind in {TREE, STAMPED_TREE, INFO} and all(
             each.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in profiles
         )
         if (kind, reliable, latched) != self._terms:
             self._terms = (kind, reliable, latched)
+            self._latched_due = time.monotonic() + _LATCHED_WAIT_S * latched
             self._node.destroy_subscription(self._subscription)
             self._subscription = self._subscribe(*self._terms)
 
     def _subscribe(self, kind: str, reliable: bool, latched: bool) -> Subscription:
         def with_info(message: Any, info: dict[str, Any]) -> None:
+            self._latched_due = 0.0
             self._callback(kind, message, info["source_timestamp"])
 
         def without_info(message: Any) -> None:
-            self._callback(kind, message, 0)
+            with_info(message, {"source_timestamp": 0})
 
         qos = QoSProfile(
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,

@@ -15,6 +15,21 @@ DEFAULT_CROP = "torreya"
 _FOLDER = "config/crops"
 
 
+class Spraying(Strict):
+    """When pollen can be applied."""
+
+    receptive_days: int = Field(7, ge=1, le=365)
+    min_temperature: float = 20.0
+    from_hour: int = Field(9, ge=0, le=23)
+    until_hour: int = Field(13, ge=1, le=24)
+    max_cloud: float = 70.0
+    max_humidity: float = 85.0
+    max_wind: float = 5.0
+    """In m/s."""
+    dry_hours: int = Field(2, ge=0, le=240)
+    """No rain may follow within this long."""
+
+
 class Crop(Strict):
     name: str = Field(min_length=1)
     stages: tuple[str, ...] = Field(min_length=1)
@@ -39,6 +54,19 @@ class Crop(Strict):
     """A tree not seen for longer is unknown."""
     season_days: PositiveFloat = Field(120.0, le=3650)
     """Visits and alerts farther apart belong to different seasons."""
+    restart_drop: float = Field(0.4, gt=0, le=1)
+    """A tree whose mean stage falls back by this share of the way from first to last has begun a new flush."""
+    notice_days: float = Field(2.0, ge=0, le=365)
+    """A window is approaching this long before its forecast opening, and closing half as long before its close."""
+    block_share: float = Field(0.5, gt=0, le=1)
+    """A block has got as far as this share of its surveyed trees."""
+    base_temperature: float = Field(5.0, ge=-20, le=40)
+    """Where temperatures are known, ripening keeps pace with the degrees above this."""
+    rain_mm: PositiveFloat = 0.5
+    """Rain in an hour that spoils an open window."""
+    object_mm: PositiveFloat | None = None
+    """An object's length, by which its size in a frame tells its range."""
+    spraying: Spraying | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -50,12 +50,21 @@ class Namer:
         first = self._places.setdefault(tree, place)
         return None if first == place else f"in '{place}' count for the same tree as '{first}'; rename one if it is not"
 
+    def tagged(self, texts: Collection[str]) -> list[str]:
+        """The trees that QR codes name. Codes on sacks and signs name none."""
+        if not self._listed:
+            return [text for text in texts if len(text) < 12 and _LIKE_AN_ID.fullmatch(text)]
+        return [name for text in texts if (name := self._look_up(text))]
+
+    def _look_up(self, name: str) -> str | None:
+        return name if name in self._listed else self._folded.get(name.strip().casefold())
+
     def __call__(self, capture: Capture) -> str | Unnamed:
         if not (capture.tree or capture.folders):
             return Unnamed("no tree id came with them")
         if self._listed:
             for name in [capture.tree] if capture.tree else reversed(capture.folders):
-                if found := (name if name in self._listed else self._folded.get(name.strip().casefold())):
+                if found := self._look_up(name):
                     return found
             return Unnamed(f"'{capture.tree or '/'.join(capture.folders)}' is not on the tree list")
         if capture.tree:
@@ -71,3 +80,8 @@ class Namer:
         if below:
             return Unnamed(f"'{'/'.join(below)}' is a camera, date or batch folder; put each tree's photos in its own")
         return Unnamed(f"they lie directly in '{given}'; put each tree's photos in a subfolder named for it")
+
+
+def natural_order(name: str) -> tuple[str, str]:
+    """A sort key that puts T2 before T10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name

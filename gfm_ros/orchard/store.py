@@ -1,20 +1,26 @@
 """The season store: every frame's detections, with the crop, trees and time zone that give them meaning."""
 
-import json
 from collections.abc import Collection
 from contextlib import closing
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
 from gfm_ros.detect.observation import Observation
-from gfm_ros.errors import ModelError, StoreError
-from gfm_ros.ingest.frame import Position
+from gfm_ros.errors import StoreError
+from gfm_ros.ingest.frame import Capture, Position
+from gfm_ros.orchard.calibration import Calibration
 from gfm_ros.orchard.crop import Crop, load_crop, shipped_crop_with
 from gfm_ros.orchard.database import Database
-from gfm_ros.orchard.trees import TreeList
+from gfm_ros.orchard.ledger import Ledger
+from gfm_ros.orchard.locator import Locator
+from gfm_ros.orchard.rows import from_row, to_row
+from gfm_ros.orchard.scene import View
+from gfm_ros.orchard.tallies import Totals, read_totals
+from gfm_ros.orchard.trees import Tree, TreeList
 from gfm_ros.orchard.visit import Visit
 from gfm_ros.times import from_microseconds, machine_zone, parse_zone, to_microseconds
 
@@ -39,24 +45,27 @@ class Store:
         timezone: str = "",
         trees: TreeList | None = None,
         simulated: bool = False,
+        write: bool = False,
     ) -> None:
         """Open an existing store; with `crop`, start one if need be. `simulated` says that such data is coming."""
         if timezone:
             parse_zone(timezone)
-        self.database = Database(path, create=crop is not None)
+        self.database = Database(path, create=crop is not None, write=write)
         try:
             if crop:
                 with self.database.transaction(write=True):
                     self._configure(crop, timezone, trees)
                     if simulated:
                         self._claim("simulated")
-            stored_crop, zone = self.database.setting("crop"), self.database.setting("timezone")
+            stored_crop, zone = _stored_crop(self.database), self.database.setting("timezone")
             if not (stored_crop and zone):
                 raise StoreError(f"{path} holds no season yet.")
         except Exception:
             self.close()
             raise
-        self.crop, self.zone = Crop.model_validate_json(stored_crop), parse_zone(zone)
+        self.crop, self.zone = stored_crop, parse_zone(zone)
+        self._locator: Locator | None = None
+        self._ledger = Ledger(self.crop, self.locator)
 
     def close(self) -> None:
         self.database.close()
@@ -65,8 +74,7 @@ class Store:
         """Thresholds and the tree list may change in mid-season; the stages and the zone may not."""
         with self.database.transaction(write=True) as sql:
             zone = self.database.setting("timezone")
-            if sql.execute("SELECT 1 FROM frames").fetchone():
-                known = Crop.model_validate_json(self.database.setting("crop") or "")
+            if sql.execute("SELECT 1 FROM frames").fetchone() and (known := _stored_crop(self.database)):
                 if known.stages != crop.stages:
                     raise StoreError(
                         f"{self.database.path} holds a season of {known.name} ({', '.join(known.stages)}), "
@@ -76,10 +84,15 @@ class Store:
                     raise StoreError(f"{self.database.path} keeps its days in {zone}, not {timezone}.")
             settings = {"crop": crop.model_dump_json(), "timezone": timezone or zone or machine_zone()}
             sql.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
-            if trees is not None:
+            if trees is not None and trees != self.tree_list():
                 sql.execute("DELETE FROM trees")
-                rows = ((name, at and at.lat, at and at.lon) for name, at in trees.items())
-                sql.executemany("INSERT INTO trees VALUES (?, ?, ?)", rows)
+                for name, tree in trees.items():
+                    place = vars(tree.position).values() if tree.position else (None, None, None)
+                    row = [name, *place, tree.radius, tree.height, tree.block]
+                    sql.execute("INSERT INTO trees VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+                sql.execute(
+                    "UPDATE scenes SET version = 0 WHERE scene IN (SELECT scene FROM frames WHERE tree IS NULL)"
+                )
 
     def _claim(self, origin: str) -> None:
         with self.database.transaction(write=True) as sql:
@@ -98,63 +111,121 @@ class Store:
 
     def tree_list(self) -> TreeList:
         with self.database.transaction() as sql:
-            rows = sql.execute("SELECT tree, lat, lon FROM trees").fetchall()
-        return {name: None if lat is None else Position(lat, lon) for name, lat, lon in rows}
+            rows = sql.execute("SELECT tree, lat, lon, elevation, block, radius, height FROM trees").fetchall()
+        return {
+            name: Tree(None if lat is None else Position(lat, lon, alt), *rest) for name, lat, lon, alt, *rest in rows
+        }
+
+    def locator(self) -> Locator:
+        self._locator = self._locator or Locator(self.tree_list(), self.crop.object_mm)
+        return self._locator
+
+    def refresh(self) -> None:
+        """Take up a profile or tree list that another process may have stored."""
+        self._locator, self.crop = None, _stored_crop(self.database) or self.crop
+
+    def calibration(self) -> Calibration | None:
+        return Calibration.model_validate_json(text) if (text := self.database.setting("calibration")) else None
+
+    def set_calibration(self, calibration: Calibration | None) -> None:
+        self.database.remember("calibration", calibration.model_dump_json() if calibration else "")
 
     def placement(self, frame_id: str) -> Placement | None:
         with self.database.transaction() as sql:
             row = sql.execute("SELECT tree, time, model FROM frames WHERE id = ?", [frame_id]).fetchone()
         return Placement(row[0], self._local(row[1]), row[2]) if row else None
 
-    def put(self, observation: Observation, tree: str | None, time: datetime) -> None:
-        """Store a frame, in place of any with the same id."""
-        capture, found, stages = observation.capture, observation.detections, self.crop.stages
-        if unknown := [stage for stage in found.stages if stage not in stages]:
-            raise ModelError(
-                f"{capture.source}: the stage '{unknown[0]}' is not one of {self.crop.name}'s ({', '.join(stages)})."
-            )
-        labels = np.array([stages.index(stage) for stage in found.stages], np.intp)[found.labels]
-        row = (
-            *(capture.id, capture.source, tree, *self._when(time)),
-            *(observation.size or (None, None)),
-            *(astuple(capture.position) if capture.position else (None, None, None)),
-            *(capture.heading, observation.model, len(found)),
-            json.dumps(np.bincount(labels, minlength=len(stages)).tolist()),
-            np.column_stack([found.boxes, labels, found.scores]).astype("<f4").tobytes(),
-        )
+    def holds(self, observation: Observation) -> bool:
+        """Say whether the stored frame with this id has the same objects, to a pixel."""
+        with self.database.transaction() as sql:
+            row = sql.execute("SELECT * FROM frames WHERE id = ?", [observation.capture.id]).fetchone()
+        old, new = (from_row(each, self.crop.stages).detections for each in (row, to_row(observation, self.crop)))
+        return np.array_equal(old.labels, new.labels) and np.allclose(old.boxes, new.boxes, atol=1)
+
+    def put(self, observation: Observation, tree: str | None, time: datetime) -> View:
+        """Store a frame, in place of any with the same id, and return what it showed."""
+        row = to_row(observation, self.crop) | dict(zip(("time", "day"), self._when(time), strict=True), tree=tree)
         with self.database.transaction(write=True) as sql:
-            self._claim("simulated" if capture.simulated else "real")
-            sql.execute(f"REPLACE INTO frames VALUES ({', '.join('?' * len(row))})", row)
+            self._claim("simulated" if observation.capture.simulated else "real")
+            return self._ledger.enter(sql, row, observation.look)
 
     def move(self, frame_id: str, tree: str | None, time: datetime) -> None:
         with self.database.transaction(write=True) as sql:
             sql.execute(
-                "UPDATE frames SET tree = ?, time = ?, day = ? WHERE id = ?", [tree, *self._when(time), frame_id]
+                "UPDATE frames SET (tree, time, day) = (?, ?, ?) WHERE id = ?", [tree, *self._when(time), frame_id]
+            )
+            self.recount(frame_id)
+
+    def aim(self, capture: Capture) -> None:
+        """Give a stored frame the pose that it has now been read with, as after a change of mount."""
+        with self.database.transaction(write=True) as sql:
+            row = sql.execute("SELECT * FROM frames WHERE id = ?", [capture.id]).fetchone()
+            seen = from_row(row, self.crop.stages)
+            if capture.aim.lens and (capture.position, capture.heading, capture.aim) != (
+                seen.capture.position,
+                seen.capture.heading,
+                seen.capture.aim,
+            ):
+                changes = "(lat, lon, alt, heading, about) = (:lat, :lon, :alt, :heading, :about)"
+                sql.execute(
+                    f"UPDATE frames SET {changes} WHERE id = :id", to_row(replace(seen, capture=capture), self.crop)
+                )
+                self.recount(capture.id)
+
+    def recount(self, frame_id: str) -> None:
+        """Have a frame's scene counted again before the tallies are next read."""
+        with self.database.transaction(write=True) as sql:
+            sql.execute(
+                "UPDATE scenes SET version = 0 WHERE scene = (SELECT scene FROM frames WHERE id = ?)", [frame_id]
             )
 
-    def visits(self, *, tree: str | None = None, until: datetime | None = None) -> dict[str, list[Visit]]:
-        """Each surveyed tree's visits, oldest first; or those of one `tree`; from frames up to `until`."""
-        sums = ", ".join(f"sum(json_extract(counts, '$[{index}]'))" for index in range(len(self.crop.stages)))
-        query = f"""
-            SELECT tree, max(time), count(*), sum(objects * objects), {sums} FROM frames
-            WHERE tree {"IS NOT NULL" if tree is None else "= :tree"} AND time <= :until GROUP BY tree, day
-            ORDER BY tree, day"""
-        visits: dict[str, list[Visit]] = {}
+    def catch_up(self) -> None:
         with self.database.transaction() as sql:
-            rows = sql.execute(query, {"tree": tree, "until": to_microseconds(until) if until else 2**62})
-            for name, time, frames, squares, *counts in rows:
-                visit = Visit(self._local(time), frames, tuple(counts), squares / max(1, sum(counts)))
-                visits.setdefault(name, []).append(visit)
+            behind = sql.execute("SELECT 1 FROM scenes WHERE version = 0").fetchone()
+        if behind:
+            with self.database.transaction(write=True) as sql:
+                self._ledger.catch_up(sql)
+
+    def totals(self, *, tree: str | None = None, until: datetime | None = None) -> Totals:
+        self.catch_up()
+        with self.database.transaction() as sql:
+            return read_totals(sql, len(self.crop.stages), tree=tree, until=_limit(until))
+
+    def visits(self, *, tree: str | None = None, until: datetime | None = None) -> dict[str, list[Visit]]:
+        """Each surveyed tree's visits, oldest first; or those of one `tree`; from what was seen by `until`."""
+        totals, calibration = self.totals(tree=tree, until=until), self.calibration()
+        counts = (calibration.counts(totals) if calibration else totals.counts).astype(int).tolist()
+        found = totals.counts.sum(axis=1).astype(int).tolist() if calibration else [None] * len(counts)
+        times = map(self._local, totals.times.tolist())
+        made = map(Visit, times, totals.frames.tolist(), map(tuple, counts), totals.crowding.tolist(), found)
+        visits: dict[str, list[Visit]] = {}
+        for name, visit in zip(totals.trees, made, strict=True):
+            visits.setdefault(name, []).append(visit)
         return visits
 
     def surveyed(self) -> list[str]:
+        """The trees that there is evidence of."""
         with self.database.transaction() as sql:
-            return [name for (name,) in sql.execute("SELECT DISTINCT tree FROM frames WHERE tree IS NOT NULL")]
+            return [name for (name,) in sql.execute("SELECT DISTINCT tree FROM tallies WHERE tree > '' AND frames")]
 
-    def unassigned(self) -> int:
-        """Count the frames that belong to no tree."""
+    def photographed(self, until: datetime | None = None) -> set[str]:
+        """The trees that frames were named for, usable or not."""
+        query = "SELECT DISTINCT tree FROM frames WHERE tree IS NOT NULL AND time <= ?"
         with self.database.transaction() as sql:
-            return int(sql.execute("SELECT count(*) FROM frames WHERE tree IS NULL").fetchone()[0])
+            return {name for (name,) in sql.execute(query, [_limit(until)])}
+
+    def latest_time(self) -> datetime | None:
+        with self.database.transaction() as sql:
+            (time,) = sql.execute("SELECT max(time) FROM frames").fetchone()
+        return self._local(time) if time else None
+
+    def unassigned(self) -> tuple[int, int]:
+        """Count the frames, and the objects, that belong to no tree."""
+        self.catch_up()
+        with self.database.transaction() as sql:
+            rows = sql.execute("SELECT frames, sums FROM tallies WHERE tree = ''").fetchall()
+        objects = sum(np.frombuffer(sums, "<f4")[: len(self.crop.stages)].sum() for _, sums in rows)
+        return sum(frames for frames, _ in rows), round(float(objects))
 
     def _when(self, time: datetime) -> tuple[int, str]:
         return to_microseconds(time), time.astimezone(self.zone).date().isoformat()
@@ -169,6 +240,17 @@ def choose_crop(named: str | None, store: Path | None, stages: Collection[str]) 
         return load_crop(named)
     if store and store.is_file() and store.stat().st_size:
         with closing(Database(store, create=False)) as database:
-            if stored := database.setting("crop"):
-                return Crop.model_validate_json(stored)
+            if stored := _stored_crop(database):
+                return stored
     return shipped_crop_with(stages)
+
+
+def _stored_crop(database: Database) -> Crop | None:
+    try:
+        return Crop.model_validate_json(text) if (text := database.setting("crop")) else None
+    except ValidationError as error:
+        raise StoreError(f"The season store {database.path} is damaged: its crop cannot be read.") from error
+
+
+def _limit(until: datetime | None) -> int:
+    return to_microseconds(until) if until else 2**62

@@ -1,20 +1,24 @@
 """Add sources to a season."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.observation import Observation, observe_all
 from gfm_ros.ingest.frame import Frame, Skipped
 from gfm_ros.orchard.recorder import Recorder
 
+Observer = Callable[[Iterable[Frame | Skipped], Detector], Iterator[Observation | Skipped]]
 
-def survey_frames(frames: Iterable[Frame | Skipped], detector: Detector, recorder: Recorder) -> Iterator[Skipped]:
+
+def survey_frames(
+    frames: Iterable[Frame | Skipped], detector: Detector, recorder: Recorder, observer: Observer = observe_all
+) -> Iterator[Skipped]:
     """Detect and record each frame that is not stored yet, yielding those that cannot be read.
 
     Every frame is committed on its own, so an interrupted survey loses nothing and resumes where it stopped.
     """
     wanted = (each for each in frames if isinstance(each, Skipped) or recorder.needs(each.capture, detector.signature))
-    for item in observe_all(wanted, detector):
+    for item in observer(wanted, detector):
         if isinstance(item, Skipped):
             yield item
         else:

@@ -13,17 +13,20 @@ class Visit:
     """When its last frame was taken."""
     frames: int
     counts: tuple[int, ...]
-    """For each of the crop's stages."""
+    """Distinct objects in each of the crop's stages, calibrated if the store is."""
     crowding: float
     """The number of objects in the frame of the average object."""
+    found: int | None = None
+    """How many the camera found, if the counts are calibrated."""
 
     @property
     def objects(self) -> int:
-        return sum(self.counts)
+        """How many objects the shares rest on."""
+        return self.found if self.found is not None and any(self.counts) else sum(self.counts)
 
     def share_from(self, stage: int) -> float:
         """The share at this stage or a later one."""
-        return sum(self.counts[stage:]) / self.objects
+        return sum(self.counts[stage:]) / sum(self.counts)
 
     def effective_objects(self, likeness: float) -> float:
         """How many independent objects would say as much, by Kish's design effect with a frame as the cluster."""
@@ -34,7 +37,7 @@ class Visit:
         spread = _Z_95**2 / self.effective_objects(likeness)
         bounds = []
         for count in self.counts:
-            share = count / self.objects
+            share = count / sum(self.counts)
             middle = (share + spread / 2) / (1 + spread)
             half = math.sqrt(spread * (share * (1 - share) + spread / 4)) / (1 + spread)
             bounds.append((max(0.0, min(share, middle - half)), min(1.0, max(share, middle + half))))

@@ -1,37 +1,47 @@
 """The orchard's state as JSON, a table, or a line for a log."""
 
+import re
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
-from rich import box
-from rich.table import Table
-from rich.text import Text
+from rich.cells import cell_len
+from typer import style
 
-from gfm_ros.orchard.store import Store
+from gfm_ros.report.today import Today
 from gfm_ros.window.assess import State, TreeStatus
 from gfm_ros.window.forecast import TimeRange
 
-_STYLES = {State.UNKNOWN: "dim", State.APPROACHING: "cyan", State.OPEN: "bold green", State.CLOSING: "bold yellow"}
+_COLOURS = {State.APPROACHING: "cyan", State.OPEN: "green", State.CLOSING: "yellow"}
 
 
-def as_json(trees: Sequence[TreeStatus], store: Store, now: datetime) -> dict[str, Any]:
+def as_json(today: Today) -> dict[str, Any]:
+    store = today.store
+
     def by_stage(values: Sequence[Any] | None) -> dict[str, Any] | None:
         return None if values is None else dict(zip(store.crop.stages, values, strict=True))
 
     def times(window: TimeRange | None) -> dict[str, str] | None:
         return {name: time.isoformat() for name, time in vars(window).items()} if window else None
 
+    frames, objects = store.unassigned()
     return {
         "crop": store.crop.name,
-        "at": now.astimezone(store.zone).isoformat(timespec="seconds"),
+        "at": today.now.isoformat(timespec="seconds"),
         "simulated": store.simulated,
-        "unassigned_frames": store.unassigned(),
+        "calibrated": bool(store.calibration()),
+        "unassigned_frames": frames,
+        "unassigned_objects": objects,
+        "spraying": [
+            {"from": a.isoformat(), "until": b.isoformat()} for a, b in today.weather.spraying_hours(today.now)
+        ],
         "trees": [
             {
-                "tree": each.tree,
+                "tree": (each := item.status).tree,
+                "block": each.block or None,
                 "state": each.state.label,
                 "reason": each.reason or None,
+                "advice": item.advice,
+                "corrected": each.corrected,
                 "position": each.position and {"lat": each.position.lat, "lon": each.position.lon},
                 "seen": each.seen and each.seen.isoformat(),
                 "frames": each.frames,
@@ -40,33 +50,37 @@ def as_json(trees: Sequence[TreeStatus], store: Store, now: datetime) -> dict[st
                 "intervals": by_stage(each.intervals),
                 "opens": times(each.opens),
                 "closes": times(each.closes),
+                "rain": item.rain and item.rain.isoformat(),
             }
-            for each in trees
+            for item in today.items
         ],
     }
 
 
-def as_table(trees: Sequence[TreeStatus], store: Store, now: datetime) -> Table:
+def as_table(today: Today) -> str:
+    """Laid out here, since Rich takes a millisecond a row."""
+
     def about(window: TimeRange | None) -> str:
         if not window:
             return "-"
         return f"{window.likely:%m-%d %Hh} ±{(window.latest - window.earliest).total_seconds() / 7200:.0f}h"
 
-    title = f"{'Simulated ' if store.simulated else ''}{store.crop.name} at {now.astimezone(store.zone):%Y-%m-%d %H:%M}"
-    table = Table(title=Text(title), box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("Tree", "State", "Seen", "Found", *store.crop.stages, "Opens", "Closes"):
-        table.add_column(Text(heading), justify="left" if heading in {"Tree", "State"} else "right", overflow="fold")
+    store, trees = today.store, [item.status for item in today.items]
+    rows = [["Tree", "State", "Seen", "Found", *store.crop.stages, "Opens", "Closes"]]
     for each in trees:
         shares = [f"{share:.0%}" for share in each.shares] if each.shares else ["-"] * len(each.stages)
-        table.add_row(
-            Text(each.tree),
-            Text(_state(each), _STYLES.get(each.state, "")),
-            f"{each.seen:%m-%d}" if each.seen else "-",
-            *(str(sum(each.counts)), *shares, about(each.opens), about(each.closes)),
-        )
-    if unassigned := store.unassigned():
-        table.caption = f"{unassigned} frames name no tree and count for none."
-    return table
+        seen, name = f"{each.seen:%m-%d}" if each.seen else "-", re.sub(r"[\0-\x1f\x7f-\x9f]", "?", each.tree)
+        rows.append([name, _state(each), seen, str(sum(each.counts)), *shares, about(each.opens), about(each.closes)])
+    widths = [max(map(cell_len, set(column))) for column in zip(*rows, strict=True)]
+    lines = [f"{'Simulated ' if store.simulated else ''}{store.crop.name} at {today.now:%Y-%m-%d %H:%M}", ""]
+    for row, state in zip(rows, [State.UNKNOWN, *(each.state for each in trees)], strict=True):
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        row[1] = style(row[1], _COLOURS[state]) if state in _COLOURS else row[1]
+        lines.append("  ".join([row[0] + pads[0], row[1] + pads[1], *map(str.__add__, pads[2:], row[2:])]))
+    notes = [f"{heading}: {', '.join(entries)}" for heading, entries in today.weather_lines()]
+    frames, objects = store.unassigned()
+    notes += [today.words("report.unassigned", frames=frames, objects=objects)] if frames or objects else []
+    return "\n".join(lines + [""] * bool(notes) + notes)
 
 
 def as_line(status: TreeStatus) -> str:
@@ -75,4 +89,5 @@ def as_line(status: TreeStatus) -> str:
 
 
 def _state(status: TreeStatus) -> str:
-    return status.state.label + (f" ({status.reason})" if status.reason else "")
+    note = "set by hand" if status.corrected else status.reason
+    return status.state.label + (f" ({note})" if note else "")

@@ -12,7 +12,7 @@ from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
 from gfm_ros.ingest.frame import Capture, Encoded
-from gfm_ros.ingest.joiner import CONTEXT_TOPICS, FIX, IMU, STAMPED_TREE
+from gfm_ros.ingest.joiner import FIX, IMU, STAMPED_TREE
 from gfm_ros.ingest.ros_images import COMPRESSED_IMAGE
 from gfm_ros.orchard.trees import write_trees
 from gfm_ros.simulate.season import Season
@@ -35,7 +35,7 @@ def write_photos(season: Season, folder: Path) -> Iterator[Capture]:
 def write_bag(season: Season, folder: Path) -> Iterator[Capture]:
     """Write a sqlite3 bag of standard message types, yielding each frame as it is done."""
     store = get_typestore(Stores.ROS2_HUMBLE)
-    topics = {kind: f"/{CONTEXT_TOPICS[kind]}" for kind in (STAMPED_TREE, FIX, IMU)} | {COMPRESSED_IMAGE: IMAGE_TOPIC}
+    topics = {STAMPED_TREE: "/tree_id/stamped", FIX: "/fix", IMU: "/imu", COMPRESSED_IMAGE: IMAGE_TOPIC}
     with Writer(folder, version=8) as writer:
         connections = {kind: writer.add_connection(topic, kind, typestore=store) for kind, topic in topics.items()}
         logged = 0

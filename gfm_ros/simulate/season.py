@@ -15,7 +15,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from gfm_ros.detect.detections import Detections
 from gfm_ros.ingest.frame import SIMULATION_MARK, Capture, Encoded, Frame, Position, Source, content_id
 from gfm_ros.ingest.images import encode_jpeg
-from gfm_ros.orchard.trees import TreeList
+from gfm_ros.orchard import trees as listing
 from gfm_ros.simulate.scene import render
 
 CROP, MODEL, TIMEZONE = "torreya", "torreya-sim", "Asia/Shanghai"
@@ -77,8 +77,8 @@ class Season:
             trees.append(Tree(f"T{index + 1}", east, north, mature, overripe, spread, index < bearing))
         return trees
 
-    def tree_list(self) -> TreeList:
-        return {tree.name: _position(tree.east, tree.north, None) for tree in self.trees}
+    def tree_list(self) -> listing.TreeList:
+        return {tree.name: listing.Tree(_position(tree.east, tree.north, None)) for tree in self.trees}
 
     def time(self, visit: int, tree: int, view: int) -> datetime:
         """When a frame is taken."""

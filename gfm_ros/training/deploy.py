@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from gfm_ros.detect.decode import Floats
+from gfm_ros.detect.heads import RawHead
 from gfm_ros.detect.info import ModelInfo
 from gfm_ros.ingest.images import Pixels
 from gfm_ros.training.network import Network
@@ -37,7 +38,7 @@ class Deployed(nn.Module):
         return gather(self.network.head.cv3), gather(self.network.head.cv2)
 
 
-class TorchBackend:
+class TorchHead(RawHead):
     """Lets a `Detector` run a network that has not been exported."""
 
     def __init__(self, network: Network, info: ModelInfo) -> None:

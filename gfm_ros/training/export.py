@@ -16,8 +16,9 @@ import torch
 
 from gfm_ros.atomic import replacing
 from gfm_ros.detect.dataset import LabelledPhoto
-from gfm_ros.detect.detector import Detector, pad_to_stride
+from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.evaluate import evaluate
+from gfm_ros.detect.heads import pad_to_stride
 from gfm_ros.detect.info import METADATA_KEY, ModelInfo
 from gfm_ros.ingest.images import Pixels, scale_to
 from gfm_ros.training.deploy import Deployed
@@ -77,9 +78,9 @@ def export(network: Network, info: ModelInfo, path: Path, photos: Sequence[Label
             images = [scale_to(each.read(info.size)[0], info.size) for each in _spread(photos, CALIBRATION_PHOTOS)]
             check = _spread(sorted(photos, key=lambda each: len(each.labels)), CHECK_PHOTOS)
             _write(model, info, "fp32", scratch)
-            full = evaluate(Detector.load(scratch), check).map50
+            full = evaluate(Detector.load(scratch, size=info.size), check).map50
             _write(quantise(model, images), info, "int8", scratch)
-            if (loss := full - evaluate(Detector.load(scratch), check).map50) <= MAX_LOSS:
+            if (loss := full - evaluate(Detector.load(scratch, size=info.size), check).map50) <= MAX_LOSS:
                 return
             _LOG.warning("INT8 would cost %.1f points of mAP50 on the training photos, so FP32 is kept.", 100 * loss)
         _write(model, info, "fp32", scratch)

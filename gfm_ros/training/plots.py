@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from torch import nn
 
 from gfm_ros.detect.dataset import LabelledPhoto
-from gfm_ros.detect.detector import pad_to_stride
 from gfm_ros.detect.evaluate import Trial
+from gfm_ros.detect.heads import pad_to_stride
 from gfm_ros.detect.info import STRIDES
 from gfm_ros.ingest.images import scale_to
 from gfm_ros.training.deploy import to_input

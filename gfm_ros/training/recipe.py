@@ -56,6 +56,8 @@ class Recipe(Strict):
     """A shipped name or a file; a run that starts from a checkpoint keeps that checkpoint's."""
     size: int = Field(416, ge=64, le=MAX_SIZE, multiple_of=32)
     """The longer side of a photo as the model sees it."""
+    fit_size: bool = False
+    """Raise `size` until the smaller objects can be made out."""
     window: int = Field(320, ge=64, multiple_of=32)
     """The side of the square crops trained on. Cost follows this, not `size`."""
     steps: PositiveInt = 1500
@@ -81,4 +83,5 @@ def load_recipe(name_or_path: str | Path, **changes: object) -> Recipe:
     for name, value in changes.items():
         if value is not None:
             (values["pruning"] if name in Pruning.model_fields else values)[name] = value
+            values["fit_size"] &= name != "size"
     return validate(Recipe, values, origin="The options")

@@ -1,6 +1,7 @@
 """One training run, from labelled photos to a checkpoint."""
 
 import csv
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -19,7 +20,7 @@ from gfm_ros.detect.info import ModelInfo
 from gfm_ros.errors import DatasetError
 from gfm_ros.ingest.frame import content_id
 from gfm_ros.training.checkpoint import load_checkpoint, retarget, save_checkpoint
-from gfm_ros.training.deploy import TorchBackend
+from gfm_ros.training.deploy import TorchHead
 from gfm_ros.training.layout import load_layout
 from gfm_ros.training.loop import Loop, Step
 from gfm_ros.training.network import Network
@@ -28,7 +29,7 @@ from gfm_ros.training.recipe import Recipe
 from gfm_ros.training.samples import Batches
 
 CHECKPOINT, LOG = "model.safetensors", "losses.csv"
-MIN_OBJECT_PX = 5
+MIN_OBJECT_PX, SMALL_OBJECT_PX, MAX_FITTED = 5, 16, 1280
 
 
 class Run:
@@ -44,7 +45,7 @@ class Run:
         rank: int = 0,
     ) -> None:
         """By default there is one process for each GPU."""
-        self.folder, self.checkpoint, self.recipe = folder, folder / CHECKPOINT, recipe
+        self.folder, self.checkpoint = folder, folder / CHECKPOINT
         self._datasets, self._processes = datasets, processes or max(1, torch.cuda.device_count())
         self._help = partial(_help, datasets, recipe, folder, start, self._processes)
         stages = list(dict.fromkeys(stage for dataset in datasets for stage in dataset.stages))
@@ -52,7 +53,8 @@ class Run:
         photos = [photo for split in splits for photo in split]
         # Reading every photo now reports a damaged one at once, not an hour into the run.
         sizes = [photo.read(1)[1] for photo in photos]
-        _require_visible(photos, sizes, recipe.size)
+        shares = _object_lengths(photos, sizes)
+        self.recipe = recipe = _sized(recipe, shares, median_low(map(max, sizes)))
 
         torch.manual_seed(recipe.seed)
         parent = None
@@ -66,6 +68,7 @@ class Run:
             stages=tuple(stages),
             size=recipe.size,
             photo_size=median_low(map(max, sizes)),
+            object_size=round(float(np.percentile(shares, 95)) * recipe.size, 1),
             box_bins=network.head.reg_max,
             simulated=all(dataset.simulated for dataset in datasets),
             provenance={
@@ -75,19 +78,21 @@ class Run:
                     {"name": dataset.name, "photos": len(split), "simulated": dataset.simulated}
                     for dataset, split in zip(datasets, splits, strict=True)
                 ],
-                "recipe": recipe.model_dump(mode="json", exclude={"layout", "pruning"}),
+                "recipe": recipe.model_dump(mode="json", exclude={"layout", "pruning", "fit_size"}),
                 "start": parent and parent.provenance,
             },
         )
         labels = (photo.labels.tobytes() + photo.boxes.tobytes() for photo in photos)
-        fingerprint = content_id(self._info.model_dump_json(), network.layout.model_dump_json(), *labels)
+        fingerprint = content_id(
+            self._info.model_dump_json(exclude={"object_size"}), network.layout.model_dump_json(), *labels
+        )
         batches = Batches(photos, stages, recipe, part=(rank, self._processes))
         self.loop = Loop(network, batches, folder / "state.safetensors", fingerprint)
 
     def score(self, network: Network) -> float:
         """mAP50 on val."""
         photos = [photo for dataset in self._datasets for photo in dataset.photos("val")]
-        return evaluate(Detector(TorchBackend(network, self._info)), photos).map50
+        return evaluate(Detector(TorchHead(network, self._info)), photos).map50
 
     def __iter__(self) -> Iterator[Step]:
         if self.loop.done < self.recipe.steps:
@@ -115,17 +120,25 @@ class Run:
                 yield step
 
 
-def _require_visible(photos: Sequence[LabelledPhoto], sizes: Sequence[tuple[int, int]], size: int) -> None:
-    """Refuse to spend an hour on objects that scaling has made too small to learn."""
-    lengths = [
-        ((photo.boxes[:, 2:] - photo.boxes[:, :2]) * extent).max(axis=1) * size / max(extent)
-        for photo, extent in zip(photos, sizes, strict=True)
-    ]
-    if (typical := np.median(np.concatenate(lengths))) < MIN_OBJECT_PX:
+def _object_lengths(photos: Sequence[LabelledPhoto], sizes: Sequence[tuple[int, int]]) -> np.ndarray:
+    """As shares of their photo's longer side."""
+    pairs = zip(photos, sizes, strict=True)
+    return np.concatenate(
+        [((each.boxes[:, 2:] - each.boxes[:, :2]) * size).max(axis=1) / max(size) for each, size in pairs]
+    )
+
+
+def _sized(recipe: Recipe, lengths: np.ndarray, photo_size: int) -> Recipe:
+    """Settle the input size, and refuse to spend an hour on objects that it makes too small to learn."""
+    if recipe.fit_size:
+        wanted = min(SMALL_OBJECT_PX / max(np.percentile(lengths, 20), 1e-6), photo_size, MAX_FITTED)
+        recipe = recipe.model_copy(update={"size": max(recipe.size, 32 * math.ceil(wanted / 32))})
+    if (typical := np.median(lengths) * recipe.size) < MIN_OBJECT_PX:
         raise DatasetError(
-            f"With photos scaled to {size} px, a typical object is {typical:.1f} px long, which is too small to learn. "
-            "Raise --size, in multiples of 32, until it is about 16 px, or take the photos closer."
+            f"With photos scaled to {recipe.size} px, a typical object is {typical:.1f} px long, which is too small to "
+            "learn. Cut large photos into tiles with 'gfm dataset', raise --size, or take the photos closer."
         )
+    return recipe
 
 
 def _help(

@@ -1,16 +1,20 @@
 """A tree's state and window at a given time."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import IntEnum
+from typing import Literal, get_args
 
 from gfm_ros.ingest.frame import Position
 from gfm_ros.orchard.crop import Crop
-from gfm_ros.orchard.store import Store
+from gfm_ros.orchard.trees import Tree
 from gfm_ros.orchard.visit import Visit
-from gfm_ros.window.forecast import TimeRange, crossing
+from gfm_ros.window.forecast import TimeRange
+from gfm_ros.words import Words
+
+Advice = Literal["collect", "soon", "revisit", "unseen", "wait", "done"]
+ADVICE: tuple[Advice, ...] = get_args(Advice)
+"""In the order of a grower's list."""
 
 
 class State(IntEnum):
@@ -28,6 +32,21 @@ class State(IntEnum):
         return self.name.lower()
 
 
+@dataclass(frozen=True)
+class History:
+    """All that is known of a tree, whatever the time."""
+
+    name: str
+    tree: Tree = Tree()  # noqa: RUF009 - immutable
+    latest: Visit | None = None
+    cycle: tuple[Visit, ...] = ()
+    opens: TimeRange | None = None
+    closes: TimeRange | None = None
+    photographed: bool = False
+    verdict: tuple[State, datetime] | None = None
+    """The state that a grower gave it, and when."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class TreeStatus:
     """Counts, shares and intervals are the latest visit's, in the order of `stages`."""
@@ -37,6 +56,7 @@ class TreeStatus:
     reason: str = ""
     """Why the state is unknown."""
     position: Position | None
+    block: str = ""
     seen: datetime | None = None
     frames: int = 0
     stages: tuple[str, ...]
@@ -44,6 +64,8 @@ class TreeStatus:
     intervals: tuple[tuple[float, float], ...] | None = None
     opens: TimeRange | None = None
     closes: TimeRange | None = None
+    corrected: bool = False
+    """The state is the grower's own."""
 
     @property
     def shares(self) -> tuple[float, ...] | None:
@@ -60,51 +82,58 @@ def state_of(reached: float, passed: float, crop: Crop) -> State:
     return State.APPROACHING if reached >= crop.opens_at * crop.approaching_from else State.EARLY
 
 
-def assess(tree: str, position: Position | None, visits: Sequence[Visit], crop: Crop, now: datetime) -> TreeStatus:
-    """Judge one tree by its visits, oldest first."""
-    if not visits:
-        counts = (0,) * len(crop.stages)
-        return TreeStatus(
-            tree=tree, state=State.UNKNOWN, reason="not seen", position=position, stages=crop.stages, counts=counts
-        )
-    latest, target, season = visits[-1], crop.stages.index(crop.target), timedelta(days=crop.season_days)
-    usable = [each for each in visits if each.objects >= crop.min_objects and latest.time - each.time < season]
-    opens = crossing(usable, target, crop.opens_at, crop.likeness)
-    closes = crossing(usable, target + 1, crop.closes_at, crop.likeness)
-
-    state, reason, age = State.UNKNOWN, "", now - latest.time
-    if latest.objects < crop.min_objects:
-        reason = f"found {latest.objects}, needs {crop.min_objects}"
+def assess(history: History, crop: Crop, now: datetime, words: Words) -> TreeStatus:
+    latest, state, reason = history.latest, State.UNKNOWN, ""
+    verdict = history.verdict
+    if verdict and not ((latest and latest.time > verdict[1]) or _stale(*verdict, crop, now)):
+        state = verdict[0]
+    elif not latest:
+        reason = words("reason.unusable" if history.photographed else "reason.unseen")
+    elif latest.objects < crop.min_objects:
+        reason = words("reason.few", found=latest.objects, needed=crop.min_objects)
     else:
+        target = crop.stages.index(crop.target)
         state = state_of(latest.share_from(target), latest.share_from(target + 1), crop)
-        if age > (season if state is State.CLOSED else timedelta(days=crop.stale_days)):
-            state, reason = State.UNKNOWN, f"not seen for over {crop.stale_days:g} days"
-        elif closes and latest.time < closes.likely and closes.latest < now:
-            state = State.CLOSED
-        elif opens and latest.time < opens.likely and opens.latest < now:
-            state = max(state, State.OPEN)
+        if _stale(state, latest.time, crop, now):
+            state, reason = State.UNKNOWN, words("reason.stale", days=f"{crop.stale_days:g}")
+        else:
+            state, verdict = _moved_on(state, history, latest.time, crop, now), None
     return TreeStatus(
-        tree=tree,
+        tree=history.name,
         state=state,
         reason=reason,
-        position=position,
-        seen=latest.time,
-        frames=latest.frames,
+        position=history.tree.position,
+        block=history.tree.block,
+        seen=latest.time if latest else None,
+        frames=latest.frames if latest else 0,
         stages=crop.stages,
-        counts=latest.counts,
-        intervals=tuple(latest.intervals(crop.likeness)) if latest.objects else None,
-        opens=opens,
-        closes=closes,
+        counts=latest.counts if latest else (0,) * len(crop.stages),
+        intervals=tuple(latest.intervals(crop.likeness)) if latest and latest.objects else None,
+        opens=history.opens,
+        closes=history.closes,
+        corrected=bool(verdict and state),
     )
 
 
-def assess_orchard(store: Store, now: datetime, *, until: datetime | None = None) -> list[TreeStatus]:
-    """Judge every listed or surveyed tree, T2 before T10, leaving out frames taken after `until`."""
-    with store.database.transaction():
-        listed, surveyed, visits = store.tree_list(), store.surveyed(), store.visits(until=until)
-    names = sorted({*listed, *surveyed}, key=natural_order)
-    return [assess(name, listed.get(name), visits.get(name, []), store.crop, now) for name in names]
+def advise(status: TreeStatus, rain: datetime | None, now: datetime) -> Advice:
+    """Rain that will hit the window within a day brings collection forward."""
+    if status.state is State.UNKNOWN:
+        return "revisit" if status.seen else "unseen"
+    if status.state is State.APPROACHING:
+        return "collect" if rain and rain - now <= timedelta(days=1) else "soon"
+    return "wait" if status.state is State.EARLY else "done" if status.state is State.CLOSED else "collect"
 
 
-def natural_order(name: str) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name
+def _stale(state: State, seen: datetime, crop: Crop, now: datetime) -> bool:
+    return now - seen > timedelta(days=crop.season_days if state is State.CLOSED else crop.stale_days)
+
+
+def _moved_on(state: State, history: History, seen: datetime, crop: Crop, now: datetime) -> State:
+    """Between visits, a tree follows its forecast."""
+    opens, closes = (each if each and seen < each.likely else None for each in (history.opens, history.closes))
+    notice = timedelta(days=crop.notice_days)
+    if closes and closes.latest < now:
+        return State.CLOSED
+    if opens and opens.likely - notice < now:
+        state = max(state, State.OPEN if opens.latest < now else State.APPROACHING)
+    return State.CLOSING if state is State.OPEN and closes and closes.likely - notice / 2 < now else state

@@ -1,72 +1,114 @@
-"""Keep every tree's status current as observations arrive."""
+"""Keep every tree's status current as observations arrive and time passes."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from gfm_ros.detect.observation import Observation
+from gfm_ros.ingest.frame import clip_of
+from gfm_ros.orchard.naming import natural_order
 from gfm_ros.orchard.recorder import Recorder
 from gfm_ros.times import EPOCH, end_of_day
-from gfm_ros.window.assess import TreeStatus, assess, assess_orchard, natural_order
+from gfm_ros.window.assess import History, TreeStatus, assess
+from gfm_ros.window.outlook import Outlook
+from gfm_ros.words import Words
+
+_LINGER = timedelta(seconds=3)
+"""A tree that pose or a tag picked may be out of view this long without the camera having left it."""
 
 
 @dataclass(frozen=True)
 class Update:
     status: TreeStatus
     settled: bool
-    """False while the camera is still on the tree. The first frames of a visit are too few to raise an alert on."""
+    """False while a camera is still on the tree. The first frames of a visit are too few to raise an alert on."""
+
+
+@dataclass
+class _Stay:
+    since: datetime
+    last: datetime
 
 
 class Monitor:
-    """Methods return the trees that they changed. Time is the latest capture's, or a later one given to `tick`."""
+    """Methods return the trees that they changed. Time is what `tick` is given, or else the latest capture's."""
 
     def __init__(self, recorder: Recorder, *, now: datetime | None = None, dwell: timedelta = timedelta.max) -> None:
         """A camera that stays on one tree is taken to have finished with it after every `dwell`."""
-        self._dwell, self._since = dwell, EPOCH
-        self._recorder, self._store = recorder, recorder.store
-        self._positions = self._store.tree_list()
-        self._now = max([now or EPOCH, *(visits[-1].time for visits in self._store.visits().values())])
-        self._current: tuple[str, date] | None = None
+        self._recorder, self._store, self._dwell, self._words = recorder, recorder.store, dwell, Words()
+        self._live, self.now = now is not None, now or self._store.latest_time() or EPOCH
+        self._stays: dict[str, dict[str, _Stay]] = defaultdict(dict)
+        """The trees that each camera is on."""
+        self._day: date | None = None
         self._trees: dict[str, Update] = {}
-        self.tick()
+        self.reload()
 
     def orchard(self) -> list[Update]:
         return [self._trees[name] for name in sorted(self._trees, key=natural_order)]
 
     def observe(self, observation: Observation, *, arrived: datetime | None = None) -> list[Update]:
-        """Record a frame. Its own tree is judged once the camera has left it, or by `progress`."""
-        placed, before = self._recorder.record(observation, arrived=arrived)
-        if not placed or placed == before:
+        """Record a frame. Its trees are judged once the camera has left them, or by `progress`."""
+        if not (entry := self._recorder.record(observation, arrived=arrived)) or not entry.changed:
             return []
-        updates = []
-        visit = (placed.tree, placed.time.date()) if placed.tree else None
-        if visit and (visit != self._current or placed.time - self._since >= self._dwell):
-            updates = self.settle()
-            self._current, self._since = visit, placed.time
-        self._now = max(self._now, placed.time)
-        return updates + (self._refresh(before.tree) if before and before.tree else [])
+        updates, time = [], entry.time
+        if self._day and time.date() > self._day:
+            updates = self.settle() + self.reload()
+        self._day = max(self._day or time.date(), time.date())
+
+        stays = self._stays[clip_of(observation.capture.source)]
+        left = [
+            name
+            for name, stay in stays.items()
+            if time.date() != stay.last.date()
+            or abs(time - stay.since) >= self._dwell
+            or (name not in entry.trees and (entry.named or abs(time - stay.last) > _LINGER))
+        ]
+        for name in left:
+            del stays[name]
+        updates += self._refresh(left)
+        for name in entry.trees:
+            stays.setdefault(name, _Stay(time, time)).last = time
+        if not self._live:
+            self.now = max(self.now, time)
+        return updates + self._refresh([entry.moved_from] if entry.moved_from else [])
 
     def progress(self) -> list[Update]:
-        """Judge the tree that the camera is on, by its frames so far."""
-        return self._refresh(self._current[0]) if self._current else []
+        """Judge the trees that cameras are on, by their frames so far."""
+        return self._refresh(self._watched())
 
     def settle(self) -> list[Update]:
-        """Judge the tree that the camera was on, which it has left."""
-        left, self._current = self._current, None
-        return self._refresh(left[0]) if left else []
+        """Judge the trees that cameras were on, which they have left."""
+        left = self._watched()
+        self._stays.clear()
+        return self._refresh(left)
 
-    def tick(self, now: datetime = EPOCH) -> list[Update]:
-        """Judge every tree again, as time has passed and others may have added to the store."""
-        self._now = max(self._now, now)
-        return [update for status in assess_orchard(self._store, self._now) for update in self._note(status)]
+    def tick(self, now: datetime) -> list[Update]:
+        """Judge every tree at a new time, on the same evidence."""
+        self.now = now
+        return self._note(self._outlook.histories.values())
 
-    def _refresh(self, tree: str) -> list[Update]:
-        # The frame that ended this visit is stored already, and may be the first of the same tree's next.
-        visits = self._store.visits(tree=tree, until=end_of_day(self._now, self._store.zone)).get(tree, [])
-        return self._note(assess(tree, self._positions.get(tree), visits, self._store.crop, self._now))
+    def reload(self) -> list[Update]:
+        """Read the whole store again, which others may have added to, and learn from all its trees."""
+        self._store.refresh()
+        self._outlook = Outlook(self._store, until=self._horizon())
+        return self.tick(self.now)
 
-    def _note(self, status: TreeStatus) -> list[Update]:
-        update = Update(status, settled=not self._current or self._current[0] != status.tree)
-        if update == self._trees.get(status.tree):
-            return []
-        self._trees[status.tree] = update
-        return [update]
+    def _horizon(self) -> datetime:
+        # In a replay, the frame that ended a visit is stored already, and may be the first of the tree's next.
+        return end_of_day(self.now + timedelta(days=36_500 * self._live), self._store.zone)
+
+    def _watched(self) -> list[str]:
+        return list(dict.fromkeys(name for stays in self._stays.values() for name in stays))
+
+    def _refresh(self, names: Iterable[str]) -> list[Update]:
+        return self._note([self._outlook.revisit(name, self._horizon()) for name in names])
+
+    def _note(self, histories: Iterable[History]) -> list[Update]:
+        watched, changed = self._watched(), []
+        for history in histories:
+            update = Update(assess(history, self._store.crop, self.now, self._words), history.name not in watched)
+            if update != self._trees.get(history.name):
+                self._trees[history.name] = update
+                changed.append(update)
+        return changed

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from gfm_ros.detect.decode import anchors
 from gfm_ros.detect.detections import iou_xyxy
 from gfm_ros.detect.detector import Detector
+from gfm_ros.detect.heads import RawHead
 from gfm_ros.detect.info import ModelInfo
 from gfm_ros.detect.observation import observe_all
 from gfm_ros.errors import ConfigError, ModelError, SourceError
@@ -15,10 +16,10 @@ from gfm_ros.resources import shipped
 from gfm_ros.simulate.scene import render
 
 
-class OneObject:
+class OneObject(RawHead):
     """Head outputs for one box, a stride from the first cell's centre to its right and two below, in both stages."""
 
-    info, identity = ModelInfo(stages=("a", "b"), size=64, photo_size=64, box_bins=4), "fixed"
+    info, identity = ModelInfo(stages=("a", "b"), size=64, box_bins=4), "fixed"
 
     def run(self, image):
         cells = len(anchors(*image.shape[:2]))

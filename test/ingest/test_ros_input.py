@@ -2,19 +2,23 @@ import math
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace as Fields
 
 import cv2
 import numpy as np
 import pytest
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags import rosbag1
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
+from scipy.spatial.transform import Rotation
 
 from gfm_ros.errors import FrameError, SourceError
 from gfm_ros.ingest.frame import Position
-from gfm_ros.ingest.joiner import FIX, STAMPED_TREE, TREE, Joiner
+from gfm_ros.ingest.joiner import FIX, IMU, INFO, ODOMETRY, POSE, STAMPED_TREE, TREE, Joiner
 from gfm_ros.ingest.ros_images import IMAGE, RawImage
 from gfm_ros.ingest.sources import open_source
+from gfm_ros.settings import Rig
 from gfm_ros.times import to_microseconds, utc_now
 from support import close, day, gradient, shared
 
@@ -31,13 +35,15 @@ def image(time):
     return TYPES.types[IMAGE](header(time), 48, 64, "bgr8", 0, 192, gradient().ravel())
 
 
-def fix(time, status=0, lat=30.0):
-    return Fields(header=header(time), status=Fields(status=status), latitude=lat, longitude=120.0, altitude=math.nan)
+def fix(time, status=0, lat=30.0, variance=0.0):
+    place = {"latitude": lat, "longitude": 120.0, "altitude": math.nan}
+    error = {"position_covariance": [variance, 0, 0, 0, variance], "position_covariance_type": 2}
+    return Fields(header=header(time), status=Fields(status=status), **place, **error)
 
 
-def joined(*messages):
-    joiner = Joiner("topic", wait=SECOND)
-    joiner.expected = ["sensor_msgs/msg/Imu"]
+def joined(*messages, **rig):
+    joiner = Joiner("topic", wait=SECOND, rig=Rig(**rig))
+    joiner.expected = [INFO] if all(kind != INFO for kind, _ in messages) else [TREE]
     for order, (kind, message) in enumerate(messages):
         joiner.add(kind, message, sent=order, clock=NOON + order, arrived=order)
         assert not list(joiner.release(order))
@@ -138,7 +144,7 @@ def test_a_bag_with_two_cameras_asks_which(tmp_path):
             writer.write(connection, NOON, TYPES.serialize_cdr(image(NOON), IMAGE))
     with pytest.raises(SourceError, match="/left, /right"):
         open_source(str(tmp_path / "bag"), utc_now)
-    (frame,) = open_source(str(tmp_path / "bag"), utc_now, bag_topic="right").frames
+    (frame,) = open_source(str(tmp_path / "bag"), utc_now, rig=Rig(bag_topic="right")).frames
     assert close(frame.picture.decode()[0], gradient(), 0)
 
 
@@ -161,3 +167,87 @@ def test_real_bags():
     assert [frame.picture.decode()[1] for frame in found] == [(2, 2)] * 3
     with pytest.raises(SourceError, match=r"holds no images.*/topic"):
         open_source(str(shared("samples/rosbags/talker_mcap")), utc_now)
+
+
+def attitude(kind, time, yaw, pitch=0, roll=0, frame="base_link"):
+    """ROS's angles: yaw anticlockwise from east, and pitch down."""
+    x, y, z, w = Rotation.from_euler("ZYX", [yaw, pitch, roll], degrees=True).as_quat()
+    pose = Fields(orientation=Fields(x=x, y=y, z=z, w=w))
+    fields = {
+        IMU: {**vars(pose), "orientation_covariance": [0]},
+        POSE: {"pose": pose},
+        ODOMETRY: {"pose": Fields(pose=pose)},
+    }
+    return kind, Fields(header=header(time, frame), **fields[kind])
+
+
+@pytest.mark.parametrize("kind", [IMU, ODOMETRY, POSE])
+def test_pose_is_interpolated_to_the_images_stamp(kind):
+    info = Fields(header=header(0), width=80, height=60, k=[200.0, 0, 40.0, 0, 200.0, 15.0, 0, 0, 1])
+    (capture,) = joined(
+        (INFO, info),
+        (FIX, fix(NOON - SECOND // 4, variance=0.04)),
+        attitude(kind, NOON - SECOND // 4, 100),
+        (IMAGE, image(NOON)),
+        (FIX, fix(NOON + 3 * SECOND // 4, lat=30.0004)),
+        attitude(kind, NOON + SECOND // 4, 70),
+    )
+    assert (capture.position.lat, capture.heading, capture.aim.position_error) == pytest.approx(
+        (30.0001, 5, 0.2), abs=1e-6
+    )
+    assert capture.aim.lens == (2, 2, 0.5, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("body", "rig", "angles"),
+    [
+        ({"yaw": 0, "pitch": 10}, {}, (90, -10, 0)),
+        ({"yaw": 90, "roll": 10}, {"camera_yaw": 90}, (90, -10, 0)),
+        ({"yaw": 90, "roll": 10}, {"camera_yaw": -90, "camera_pitch": 5, "stabilised": True}, (270, 5, 0)),
+        ({"yaw": 30, "pitch": 10, "frame": "base_link_ned"}, {}, (30, 10, 0)),
+    ],
+)
+def test_the_mount_turns_the_vehicles_attitude_into_the_cameras(body, rig, angles):
+    (capture,) = joined(attitude(IMU, NOON, **body), (IMAGE, image(NOON)), **rig)
+    assert (capture.heading, capture.aim.pitch, capture.aim.roll) == pytest.approx(angles, abs=1e-6)
+
+
+def test_a_held_pose_grows_doubtful_and_a_nan_is_none():
+    old, lost = joined(
+        (FIX, fix(NOON - SECOND * 9 // 10)),
+        attitude(IMU, NOON - SECOND * 9 // 10, 0),
+        (IMAGE, image(NOON)),
+        (
+            IMU,
+            Fields(header=header(NOON + 1), orientation=Fields(x=math.nan, y=0, z=0, w=1), orientation_covariance=[0]),
+        ),
+        (IMAGE, image(NOON + 2)),
+    )
+    assert old.aim.position_error > 1.8
+    assert old.aim.heading_error > 15
+    assert lost.heading is None
+
+
+@pytest.mark.parametrize("form", ["db3", "mcap", "file zstd", "message zstd", "bare zstd", "ros1"])
+def test_every_form_of_bag_gives_the_same_frames(tmp_path, form):
+    path = tmp_path / "bag"
+    if form == "ros1":
+        types, path = get_typestore(Stores.ROS1_NOETIC), tmp_path / "a.bag"
+        old = types.types[STAMPED_TREE](0, header(NOON).stamp, "")
+        writer, data = rosbag1.Writer(path), types.serialize_ros1(replace(image(NOON), header=old), IMAGE)
+    else:
+        plugin = StoragePlugin.MCAP if form == "mcap" else StoragePlugin.SQLITE3
+        writer, types, data = (
+            Writer(path, version=9, storage_plugin=plugin),
+            TYPES,
+            TYPES.serialize_cdr(image(NOON), IMAGE),
+        )
+        if "zstd" in form:
+            writer.set_compression(
+                CompressionMode.MESSAGE if "message" in form else CompressionMode.FILE, CompressionFormat.ZSTD
+            )
+    with writer:
+        writer.write(writer.add_connection("/image", IMAGE, typestore=types), NOON, data)
+    (frame,) = open_source(str(next(path.glob("*.zstd")) if "bare" in form else path), utc_now).frames
+    assert frame.capture.time == day(0)
+    assert close(frame.picture.decode()[0], gradient(), 0)

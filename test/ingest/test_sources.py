@@ -6,9 +6,9 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from threading import Thread
 
-import av
 import pytest
 
+import support
 from gfm_ros.errors import SourceError
 from gfm_ros.ingest.frame import Frame, Skipped
 from gfm_ros.ingest.images import encode_jpeg
@@ -22,14 +22,7 @@ def frames(source, **options):
 
 
 def write_video(path, count=10, **metadata):
-    options = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
-    with av.open(str(path), "w", options=options) as video:
-        video.metadata.update(metadata)
-        stream = video.add_stream("mpeg4", rate=5, width=64, height=48, options={"g": "1"})
-        for _ in range(count):
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(gradient(), format="bgr24")))
-        video.mux(stream.encode())
-    return path
+    return support.write_video(path, [gradient()] * count, rate=5, **metadata)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +101,7 @@ def test_a_stream_is_timed_by_the_clock_and_keeps_its_password(tmp_path):
         server.shutdown()
     assert len({frame.capture.id for frame in found}) == 10
     assert found[0].capture.time >= started
-    assert found[0].capture.source == f"http://127.0.0.1:{server.server_port}/live.mkv"
+    assert found[0].capture.source == f"http://127.0.0.1:{server.server_port}/live.mkv#0"
 
 
 def test_an_unreachable_stream_is_an_error_without_its_password():

@@ -3,7 +3,7 @@ import pytest
 from gfm_ros.errors import ConfigError, ModelError
 from gfm_ros.ingest.frame import Position
 from gfm_ros.orchard.crop import draft_profile, load_crop, shipped_crop_with
-from gfm_ros.orchard.trees import read_trees
+from gfm_ros.orchard.trees import Tree, read_trees
 
 
 def written(tmp_path, text, encoding="utf-8"):
@@ -21,7 +21,7 @@ def written(tmp_path, text, encoding="utf-8"):
     ],
 )
 def test_tree_lists_as_spreadsheets_save_them(tmp_path, text):
-    assert read_trees(written(tmp_path, text)) == {"007": Position(30.25, 119.5), "榧": None}
+    assert read_trees(written(tmp_path, text)) == {"007": Tree(Position(30.25, 119.5)), "榧": Tree()}
 
 
 @pytest.mark.parametrize(
@@ -33,12 +33,17 @@ def test_tree_lists_as_spreadsheets_save_them(tmp_path, text):
         ("tree,lat,lon\nT1,30,\n", "is not a latitude"),
         ("tree,lat,lon\nT1,30,119\nT1,31,119\n", "listed twice"),
         ('tree\n"T\n1"\n', "line break"),
-        ("tree\n榧\n", "CSV UTF-8"),
+        ("tree\nMüller\n", "CSV UTF-8"),
+        ("tree\n12-Mar\n", "a spreadsheet has turned"),
+        ("tree,lat,lon\nT1,30,25,119,5\n", "more cells than the header"),
+        ("tree,x,y\nT1,473000,3347000\n", "--trees-crs"),
+        ("tree,lat,Lat,lon\nT1,30,31,119\n", "two columns"),
+        ("tree,radius\nT1,250\n", "not a tree's in metres"),
     ],
 )
 def test_a_bad_tree_list_names_the_cause(tmp_path, text, cause):
     with pytest.raises(ConfigError, match=cause):
-        read_trees(written(tmp_path, text, "gbk"))
+        read_trees(written(tmp_path, text, "cp1252"))
 
 
 @pytest.mark.parametrize("name", ["torreya", "strawberry", "pitaya"])
@@ -46,7 +51,7 @@ def test_a_shipped_crop_is_found_by_its_stages(name):
     assert shipped_crop_with(load_crop(name).stages).name == name
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 def test_a_minimal_profile_keeps_its_names_as_text(tmp_path, encoding):
     crop = load_crop(written(tmp_path, "name: 榧\r\nstages: [no, 01, 1.0]\r\ntarget: 01\r\n", encoding))
     assert (crop.name, crop.stages, crop.target, crop.opens_at) == ("榧", ("no", "01", "1.0"), "01", 0.5)
@@ -59,6 +64,8 @@ def test_a_minimal_profile_keeps_its_names_as_text(tmp_path, encoding):
         ("name: x\nstages: [a, a]\ntarget: a", "twice"),
         ("name: x\nstages: [a, b]\ntarget: b\nopens_at: 50", "opens_at"),
         ("name: x\nstages: [a, b]\ntarget: b\nopen_at: 0.4", "open_at"),
+        ("name: x\nname: y", "set twice"),
+        ("[" * 5000, "nests too deeply"),
         ("name: [", "cannot be read"),
         ("", "valid dictionary"),
         (draft_profile("x", ["b", "a"]), "ripening order"),

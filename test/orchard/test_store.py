@@ -15,6 +15,7 @@ from gfm_ros.orchard.crop import load_crop
 from gfm_ros.orchard.recorder import Recorder
 from gfm_ros.orchard.store import Store
 from gfm_ros.orchard.survey import survey_observations
+from gfm_ros.orchard.trees import Tree
 from support import ZONE, day, seen
 
 TORREYA = load_crop("torreya")
@@ -74,7 +75,7 @@ def test_a_frame_follows_its_folder_but_a_stray_copy_does_not_unassign_it(store)
     frame, recorder = seen([1, 0, 0], tree=None), Recorder(store)
     for folder, trees in [("100MEDIA", []), ("T1", ["T1"]), ("100MEDIA", ["T1"]), ("T2", ["T2"])]:
         recorder.record(replace(frame, capture=replace(frame.capture, folders=("in", folder))))
-        assert (list(counts(store)), store.unassigned()) == (trees, 1 - len(trees))
+        assert (list(counts(store)), store.unassigned()[0]) == (trees, 1 - len(trees))
 
 
 def test_only_another_model_detects_a_stored_frame_again(store):
@@ -101,11 +102,14 @@ def test_simulated_and_real_data_never_share_a_store(store, simulated):
     ],
 )
 def test_a_season_is_remembered_and_a_refusal_changes_nothing(store, change, cause):
-    trees, path = {"T1": Position(30.0, 120.0), "'; DROP TABLE frames; --": None}, store.database.path
+    trees, path = (
+        {"T1": Tree(Position(30.0, 120.0, 5.0), "A", 2.0, 7.0), "'; DROP TABLE frames; --": Tree()},
+        store.database.path,
+    )
     Store(path, crop=TORREYA, trees=trees).close()
     Recorder(store).record(seen([1, 0, 0]))
     with pytest.raises(StoreError, match=cause):
-        Store(path, **{"crop": TORREYA, "trees": {"X": None}} | change)
+        Store(path, **{"crop": TORREYA, "trees": {"X": Tree()}} | change)
     with closing(Store(path)) as again:
         assert (again.crop, again.zone, again.tree_list()) == (TORREYA, ZONE, trees)
 

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from gfm_ros.detect.decode import anchors, sides_to_xyxy
+from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.info import ModelInfo
-from gfm_ros.detect.openvino_backend import OpenVinoBackend
 from gfm_ros.errors import ConfigError, ModelError
 from gfm_ros.resources import shipped_names
 from gfm_ros.training.blocks import Fusion, GroupedHalfConv, MultiScaleAttention, PartialConv
@@ -78,7 +78,7 @@ def test_an_export_gives_ultralytics_own_boxes_at_any_shape(layout, tmp_path):
     network = exercised(Network(load_layout(layout), "abc"))
     export(network, ModelInfo(stages=["a", "b", "c"], size=160, photo_size=160, box_bins=1), tmp_path / "m.onnx")
     image = np.random.default_rng(0).integers(0, 255, (160, 128, 3), np.uint8)
-    logits, sides = OpenVinoBackend(tmp_path / "m.onnx").run(image)
+    logits, sides = Detector.load(tmp_path / "m.onnx").head.run(image)
     network.head.xyxy = True
     expected = network(to_input(torch.tensor(image[None])))[0][0].T.detach().numpy()
     assert sides_to_xyxy(sides, anchors(160, 128)) == pytest.approx(expected[:, :4], abs=0.05, rel=1e-3)

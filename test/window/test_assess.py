@@ -1,14 +1,16 @@
 from datetime import timedelta
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gfm_ros.orchard.crop import load_crop
+from gfm_ros.orchard.trees import Tree
 from gfm_ros.orchard.visit import Visit
-from gfm_ros.simulate.season import START, Season
-from gfm_ros.window.assess import State, assess
+from gfm_ros.window.assess import History, State, assess
+from gfm_ros.window.cycles import current_cycle
+from gfm_ros.window.forecast import Crossing
+from gfm_ros.words import Words
 from support import day
 
 TORREYA = load_crop("torreya")
@@ -20,7 +22,13 @@ def visit(number, counts, crowding=1):
 
 
 def judged(visits, now=None, crop=TORREYA):
-    return assess("T1", None, visits, crop, day(now) if now is not None else visits[-1].time)
+    cycle, _ = current_cycle(visits, crop)
+    windows = []
+    for stage in (1, 2):
+        (crossing := Crossing(stage, 0.5, crop.likeness)).learn([cycle])
+        windows += crossing.predict([cycle])
+    history = History("T1", Tree(), visits[-1] if visits else None, tuple(cycle), *windows)
+    return assess(history, crop, day(now) if now is not None else visits[-1].time, Words())
 
 
 @pytest.mark.parametrize(
@@ -86,19 +94,6 @@ def test_the_opening_lies_midway_between_mirrored_visits():
 )
 def test_no_time_is_given_where_the_visits_cannot_say(visits):
     assert judged(visits).opens is None
-
-
-def test_ranges_mostly_hold_the_truth_of_simulated_counts():
-    rng, errors, covered = np.random.default_rng(0), [], []
-    for tree in Season(size=200).trees:
-        times = [START + timedelta(days=number) for number in range(0, 14, 2)]
-        visits = [Visit(at, 4, tuple(rng.multinomial(60, -np.diff([1, *tree.reached(at), 0]))), 1) for at in times]
-        if opens := judged(visits).opens:
-            errors.append(abs(opens.likely - tree.half_mature) / timedelta(days=1))
-            covered.append(opens.earliest <= tree.half_mature <= opens.latest)
-    assert len(errors) > 180
-    assert np.mean(errors) < 0.3
-    assert 0.7 < np.mean(covered) < 0.92
 
 
 def test_objects_in_one_frame_say_less_than_as_many_apart():

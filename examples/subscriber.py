@@ -1,0 +1,22 @@
+"""Print each tree's state as it changes. This needs only rclpy and gfm_msgs."""
+
+from contextlib import suppress
+
+import rclpy
+from gfm_msgs.msg import TreeMaturity
+from rclpy.executors import ExternalShutdownException
+from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile
+
+
+def show(tree: TreeMaturity) -> None:
+    ready = tree.state in (TreeMaturity.OPEN, TreeMaturity.CLOSING)
+    print(tree.tree_id, "ready" if ready else "not ready", dict(zip(tree.stages, tree.counts, strict=True)), flush=True)
+
+
+rclpy.init()
+node = rclpy.create_node("maturity_listener")
+# Transient local with all history: every tree arrives, however late this starts.
+qos = QoSProfile(history=HistoryPolicy.KEEP_ALL, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+node.create_subscription(TreeMaturity, "maturity", show, qos)
+with suppress(KeyboardInterrupt, ExternalShutdownException):
+    rclpy.spin(node)

@@ -1,0 +1,59 @@
+"""The season store's formats. Each step takes a store to the next, and a new store goes through them all.
+
+Times are microseconds since 1970 UTC; days are local.
+"""
+
+APPLICATION_ID = int.from_bytes(b"GFMS", "big")
+
+STEPS = (
+    (
+        f"PRAGMA application_id = {APPLICATION_ID}",
+        "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE trees (tree TEXT PRIMARY KEY, lat REAL, lon REAL)",
+        """CREATE TABLE frames (
+            id TEXT PRIMARY KEY, source TEXT NOT NULL, tree TEXT, time INTEGER NOT NULL, day TEXT NOT NULL,
+            width INTEGER, height INTEGER, lat REAL, lon REAL, alt REAL, heading REAL,
+            model TEXT NOT NULL, objects INTEGER NOT NULL, counts TEXT NOT NULL, detections BLOB NOT NULL)""",
+        "CREATE TABLE alerts (tree TEXT NOT NULL, kind INTEGER NOT NULL, time INTEGER NOT NULL, text TEXT NOT NULL)",
+        "CREATE INDEX alerts_by_tree ON alerts (tree)",
+    ),
+    (
+        "ALTER TABLE frames RENAME TO old_frames",
+        """CREATE TABLE frames (
+            seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, source TEXT NOT NULL, tree TEXT, time INTEGER NOT NULL,
+            day TEXT NOT NULL, width INTEGER, height INTEGER, lat REAL, lon REAL, alt REAL, heading REAL,
+            model TEXT NOT NULL, scene INTEGER NOT NULL, follows INTEGER NOT NULL DEFAULT 0,
+            keyframe INTEGER NOT NULL DEFAULT 0, blurred INTEGER NOT NULL DEFAULT 0, turn_x REAL NOT NULL DEFAULT 1,
+            turn_y REAL NOT NULL DEFAULT 0, shift_x REAL NOT NULL DEFAULT 0, shift_y REAL NOT NULL DEFAULT 0,
+            about TEXT NOT NULL DEFAULT '{}', detections BLOB NOT NULL)""",
+        """INSERT INTO frames (
+            seq, scene, id, source, tree, time, day, width, height, lat, lon, alt, heading, model, detections)
+            SELECT rowid, rowid, id, source, tree, time, day, width, height, lat, lon, alt, heading, model, detections
+            FROM old_frames""",
+        "DROP TABLE old_frames",
+        "CREATE INDEX frames_by_visit ON frames (tree, day, time)",
+        "CREATE INDEX frames_by_scene ON frames (scene)",
+        "CREATE INDEX keyframes_by_visit ON frames (tree, day) WHERE keyframe",
+        "CREATE TABLE pictures (seq INTEGER PRIMARY KEY, thumbnail BLOB NOT NULL, close_ups BLOB NOT NULL)",
+        "CREATE TABLE scenes (scene INTEGER PRIMARY KEY, model TEXT NOT NULL, version INTEGER NOT NULL DEFAULT 0)",
+        "CREATE INDEX scenes_to_rebuild ON scenes (version) WHERE version = 0",
+        "INSERT INTO scenes (scene, model) SELECT scene, model FROM frames",
+        """CREATE TABLE tallies (
+            tree TEXT, day TEXT, scene INTEGER, time INTEGER NOT NULL, frames INTEGER NOT NULL, sums BLOB NOT NULL,
+            PRIMARY KEY (tree, day, scene)) WITHOUT ROWID""",
+        "CREATE INDEX tallies_by_scene ON tallies (scene)",
+        "CREATE TABLE corrections (frame TEXT PRIMARY KEY, tree TEXT)",
+        "CREATE TABLE verdicts (tree TEXT PRIMARY KEY, state INTEGER NOT NULL, time INTEGER NOT NULL)",
+        *(f"ALTER TABLE trees ADD {column} REAL" for column in ("elevation", "radius", "height")),
+        *(f"ALTER TABLE {table} ADD block TEXT NOT NULL DEFAULT ''" for table in ("trees", "alerts")),
+        """CREATE TABLE weather (
+            time INTEGER PRIMARY KEY, temperature REAL, rain REAL, wind REAL, humidity REAL, cloud REAL,
+            measured INTEGER NOT NULL)""",
+        "CREATE TABLE receptive (first TEXT PRIMARY KEY, last TEXT NOT NULL)",
+        """CREATE TABLE outbox (
+            number INTEGER PRIMARY KEY AUTOINCREMENT, target TEXT NOT NULL, digest INTEGER NOT NULL,
+            title TEXT NOT NULL, body TEXT NOT NULL, tries INTEGER NOT NULL DEFAULT 0,
+            due INTEGER NOT NULL DEFAULT 0)""",
+    ),
+)
+FORMAT = len(STEPS)

@@ -1,0 +1,80 @@
+"""Tell from two frames' thumbnails whether they show the same shoots, and how one lies on the other."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from gfm_ros.ingest.images import Pixels
+
+_MIN_INLIERS = 10
+_MIN_LIKENESS = 0.45
+"""A watermark or a propeller matches in every photo, so the rest of the overlap must correlate too."""
+
+
+@dataclass(frozen=True)
+class Motion:
+    """A turn, zoom and shift of the plane: `z` goes to `turn * z + shift`, with points as x + iy."""
+
+    turn: complex = 1
+    shift: complex = 0
+
+    def __call__(self, points: NDArray[np.complex128]) -> NDArray[np.complex128]:
+        return self.turn * points + self.shift
+
+    def after(self, first: "Motion") -> "Motion":
+        return Motion(self.turn * first.turn, self.turn * first.shift + self.shift)
+
+    def undone(self) -> "Motion":
+        return Motion(1 / self.turn, -self.shift / self.turn)
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """A thumbnail's corners. Motions between frames are in units of each frame's longer side."""
+
+    grey: Pixels
+    points: NDArray[np.float32]
+    descriptors: NDArray[np.uint8]
+
+    def __bool__(self) -> bool:
+        return len(self.points) >= 2 * _MIN_INLIERS
+
+    def onto(self, other: "Landmarks") -> Motion | None:
+        """Where this frame's points lie in the other, or None if the two share nothing."""
+        if not (self and other):
+            return None
+        pairs = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(self.descriptors, other.descriptors, k=2)
+        rows = np.array([(best.queryIdx, best.trainIdx) for best, rest in pairs if best.distance < 0.8 * rest.distance])
+        if len(rows) < _MIN_INLIERS:
+            return None
+        matrix, inliers = cv2.estimateAffinePartial2D(
+            self.points[rows[:, 0]], other.points[rows[:, 1]], ransacReprojThreshold=2.5, maxIters=500
+        )
+        if matrix is None or inliers.sum() < _MIN_INLIERS or not 0.2 < abs(turn := complex(*matrix[:, 0])) < 5:
+            return None
+        if not self._likeness(other, matrix) >= _MIN_LIKENESS:
+            return None
+        mine, theirs = max(self.grey.shape), max(other.grey.shape)
+        return Motion(turn * mine / theirs, complex(*matrix[:, 2]) / theirs)
+
+    def _likeness(self, other: "Landmarks", matrix: cv2.typing.MatLike) -> float:
+        laid = cv2.warpAffine(np.maximum(self.grey, 1), matrix, other.grey.shape[::-1], flags=cv2.INTER_NEAREST)
+        shared = laid[::3, ::3] > 0
+        first, second = (cv2.blur(each, (3, 3))[::3, ::3][shared].astype(np.float32) for each in (laid, other.grey))
+        first, second = first - first.mean(), second - second.mean()
+        return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))
+
+
+@lru_cache(maxsize=64)
+def landmarks(thumbnail: bytes) -> Landmarks:
+    """An empty or damaged thumbnail has none."""
+    grey = cv2.imdecode(np.frombuffer(thumbnail, np.uint8), cv2.IMREAD_GRAYSCALE) if thumbnail else None
+    if grey is None or min(grey.shape) < 32:
+        return Landmarks(np.empty((0, 0), np.uint8), np.empty((0, 2), np.float32), np.empty((0, 32), np.uint8))
+    finder = cv2.ORB.create(500, scaleFactor=1.3, nlevels=3, edgeThreshold=8, patchSize=21, fastThreshold=12)
+    corners, descriptors = finder.detectAndCompute(grey, None)
+    points = np.array([corner.pt for corner in corners], np.float32).reshape(-1, 2) + 0.5
+    return Landmarks(np.asarray(grey), points, np.asarray(descriptors))

@@ -1,0 +1,30 @@
+"""These files were written by released versions. Every later version must open them; never write them again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gfm_ros.detect.detector import Detector
+from support import gfm, gradient, status
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize("store", sorted(HERE.glob("store-*.db")), ids=lambda path: path.stem)
+def test_a_store_opens_whole_and_repeats_no_alert(store, tmp_path):
+    expected, copy = json.loads(store.with_suffix(".json").read_text()), shutil.copy(store, tmp_path)
+    for at, trees in expected.items():
+        found = status(copy, "--at", at)
+        assert {name: {key: found[name][key] for key in each} for name, each in trees.items()} == trees
+    assert gfm("notify", "--store", copy, "--at", at).stdout == ""
+    gfm("report", "--store", copy, "--out", tmp_path)
+
+
+def test_a_checkpoint_and_an_export_of_format_1_give_what_they_gave(tmp_path):
+    gfm("export", "--model", HERE / "model-1.safetensors", "--fp32", "--out", tmp_path / "again.onnx")
+    for path in (HERE / "model-1.onnx", tmp_path / "again.onnx"):
+        logits, _ = Detector.load(path).head.run(gradient(64, 32))
+        assert logits == pytest.approx(np.array(json.loads((HERE / "model-1.json").read_text())), abs=1e-3)
