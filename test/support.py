@@ -61,7 +61,7 @@ def cut_off():
 
 @contextmanager
 def serving(answer):
-    """A local web server. `answer` takes a request's path and body, and returns a status and something to send as JSON."""
+    """A local web server. `answer` takes a request's path and body, and returns a status and a JSON value."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

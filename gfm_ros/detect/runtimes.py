@@ -4,7 +4,7 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -74,9 +74,11 @@ class OpenVino(Runtime):
     def run(self, tensor: NDArray[Any]) -> Sequence[Floats]:
         with self._lock:
             compiled, mine = self._compiled(tensor.shape)
-        if not hasattr(mine, "request"):
-            mine.request = compiled.create_infer_request()
-        return mine.request.infer([tensor], share_inputs=True, share_outputs=True).to_tuple()
+            # OpenVINO's bindings set themselves up on first use, and deadlock if two threads do that at once.
+            if not hasattr(mine, "infer"):
+                mine.infer = partial(compiled.create_infer_request().infer, share_inputs=True, share_outputs=True)
+                return mine.infer([tensor]).to_tuple()
+        return mine.infer([tensor]).to_tuple()
 
 
 class OnnxRuntime(Runtime):

@@ -62,9 +62,8 @@ class DetectorNode(OrchardNode[DetectorSettings]):
         model, options = settings.model or self._default_model, settings.model_dump(exclude={"model", "history"})
         (detector := Detector.load(model, throughput=self._throughput, **options)).warm_up()
         info = detector.info
-        self.log.info(
-            f"Model {model}: {', '.join(info.stages)}; {settings.size or info.size} px, {info.precision}, {detector.head.runtime}."
-        )
+        how = f"{settings.size or info.size} px, {info.precision}, {detector.head.runtime}"
+        self.log.info(f"Model {model}: {', '.join(info.stages)}; {how}.")
         return detector
 
     def _change(self, parameters: list[Parameter]) -> SetParametersResult:

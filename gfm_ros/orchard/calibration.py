@@ -1,8 +1,8 @@
 """Learn from trees counted in the field how what the camera finds relates to what is there.
 
 Every correction is linear in a visit's `features`. From the simplest up: none; one factor; a robust ridge regression
-about that factor. There is no constant term, and rare stages are left to the factor, so counts made while all was unripe
-cannot stop a tree from ripening later.
+about that factor. There is no constant term, and rare stages are left to the factor, so counts made while all was
+unripe cannot stop a tree from ripening later.
 """
 
 from collections.abc import Callable

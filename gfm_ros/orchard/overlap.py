@@ -7,11 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from gfm_ros.ingest.images import Pixels
-
 _MIN_INLIERS = 10
-_MIN_LIKENESS = 0.45
-"""A watermark or a propeller matches in every photo, so the rest of the overlap must correlate too."""
+_MIN_LIKENESS = 0.3
+"""A watermark or a propeller matches in every photo, so the rest of the overlap must agree too."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,8 @@ class Motion:
 class Landmarks:
     """A thumbnail's corners. Motions between frames are in units of each frame's longer side."""
 
-    grey: Pixels
+    shades: NDArray[np.int16]
+    """1 where it is lighter than its surroundings, else -1."""
     points: NDArray[np.float32]
     descriptors: NDArray[np.uint8]
 
@@ -57,15 +56,13 @@ class Landmarks:
             return None
         if not self._likeness(other, matrix) >= _MIN_LIKENESS:
             return None
-        mine, theirs = max(self.grey.shape), max(other.grey.shape)
+        mine, theirs = max(self.shades.shape), max(other.shades.shape)
         return Motion(turn * mine / theirs, complex(*matrix[:, 2]) / theirs)
 
     def _likeness(self, other: "Landmarks", matrix: cv2.typing.MatLike) -> float:
-        laid = cv2.warpAffine(np.maximum(self.grey, 1), matrix, other.grey.shape[::-1], flags=cv2.INTER_NEAREST)
-        shared = laid[::3, ::3] > 0
-        first, second = (cv2.blur(each, (3, 3))[::3, ::3][shared].astype(np.float32) for each in (laid, other.grey))
-        first, second = first - first.mean(), second - second.mean()
-        return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))
+        """From 0 for chance to 1: how far the two agree on where is lighter than its surroundings."""
+        laid = cv2.warpAffine(self.shades, matrix, other.shades.shape[::-1], flags=cv2.INTER_NEAREST)
+        return float((laid * other.shades).sum() / max(1, np.count_nonzero(laid)))
 
 
 @lru_cache(maxsize=64)
@@ -73,8 +70,9 @@ def landmarks(thumbnail: bytes) -> Landmarks:
     """An empty or damaged thumbnail has none."""
     grey = cv2.imdecode(np.frombuffer(thumbnail, np.uint8), cv2.IMREAD_GRAYSCALE) if thumbnail else None
     if grey is None or min(grey.shape) < 32:
-        return Landmarks(np.empty((0, 0), np.uint8), np.empty((0, 2), np.float32), np.empty((0, 32), np.uint8))
-    finder = cv2.ORB.create(500, scaleFactor=1.3, nlevels=3, edgeThreshold=8, patchSize=21, fastThreshold=12)
+        return Landmarks(np.empty((0, 0), np.int16), np.empty((0, 2), np.float32), np.empty((0, 32), np.uint8))
+    finder = cv2.ORB.create(350, scaleFactor=1.3, nlevels=3, edgeThreshold=8, patchSize=21, fastThreshold=12)
     corners, descriptors = finder.detectAndCompute(grey, None)
     points = np.array([corner.pt for corner in corners], np.float32).reshape(-1, 2) + 0.5
-    return Landmarks(np.asarray(grey), points, np.asarray(descriptors))
+    shades = 2 * np.greater(cv2.blur(grey, (5, 5)), cv2.blur(grey, (25, 25))).astype(np.int16) - 1
+    return Landmarks(shades, points, np.asarray(descriptors))

@@ -62,7 +62,7 @@ class Scene:
     tallies: dict[Key, Tally] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        numbers = [(name, float) for name in ("hits", "chances", "lead", "crowd")]
+        numbers = [(name, float) for name in ("hits", "chances", "lead", "crowd", "idle")]
         places = [("middle", complex), ("sides", complex), ("tree", int), ("unassigned", int)]
         # Where the camera was at its last sighting, and how far each has lately gone: their ratio is its parallax.
         places += [(name, complex) for name in ("seen_from", "travel", "slip")]
@@ -81,7 +81,7 @@ class Scene:
 
     def align(self, view: View, pose: Motion, reach: float) -> Motion | None:
         """Shift `pose` by up to `reach`, so that the frame's objects fall on the scene's. None if they will not."""
-        known = self._objects[self._counted(self._objects)]
+        known = self._objects[(self._objects["idle"] < 3) | ~np.bool_(view.follows)]
         middles = _expected(known, pose, view)
         near = _within(middles, view.extent, reach)
         if not (len(view.boxes) and near.any()):
@@ -122,8 +122,12 @@ class Scene:
 
         expected = np.column_stack([middles - halves, middles + halves]).view(float)
         travel = (pose.shift - known["seen_from"]) * view.follows
-        leeway = np.minimum(_LEEWAY * np.abs(travel / pose.turn) / known["hits"], 2 * np.abs(halves))
-        rows, columns = self._match(view, expected, self._counted(known), leeway)
+        leeway = np.minimum(_LEEWAY * np.abs(travel / pose.turn) / known["hits"], 2 * np.abs(halves)) * (
+            known["idle"] < 3
+        )
+        # An object that was seen often, and lately, has the better claim.
+        doubt = 0.3 / known["hits"] + 0.05 * np.minimum(known["idle"], 8)
+        rows, columns = self._match(view, expected, doubt, leeway)
         known["chances"] += _within(middles, view.extent, 0) | np.isin(np.arange(len(known)), columns)
         # Where the frame's edge cuts a box, the object reaches as far as it was seen to before.
         boxes, limits = view.boxes.copy(), [view.extent.real, view.extent.imag]
@@ -146,6 +150,8 @@ class Scene:
         known["middle"][places], known["sides"][places] = pose(seen), sides * abs(pose.turn)
         known["seen_from"][places] = pose.shift
         known["hits"][places] += 1
+        known["idle"] += 1
+        known["idle"][places] = 0
         known["votes"][places, view.labels] += np.maximum(view.scores, 1e-3)
         self._vote_for_trees(known, places, view)
 
@@ -159,7 +165,7 @@ class Scene:
 
     @staticmethod
     def _match(
-        view: View, expected: NDArray[np.float64], counted: NDArray[np.bool_], leeway: NDArray[np.float64]
+        view: View, expected: NDArray[np.float64], doubt: NDArray[np.float64], leeway: NDArray[np.float64]
     ) -> tuple[NDArray[np.intp], ...]:
         """Pair the frame's objects (rows) with those that are expected in it (columns)."""
         if not (len(view.boxes) and len(expected)):
@@ -171,7 +177,7 @@ class Scene:
         size, side = np.abs(sizes)[:, None], np.abs(sides)
         gates = np.maximum(0.45 * np.maximum(size, side), 0.005 if view.follows else 0.025) + leeway
         costs = np.abs(seen[:, None] - middles) / gates + 0.5 * np.abs(size - side) / np.maximum(size, side)
-        rows, columns = linear_sum_assignment(np.where(costs < 1, costs + 0.2 * ~counted, 1.5))
+        rows, columns = linear_sum_assignment(np.where(costs < 1, costs + doubt, 1.7))
         paired = costs[rows, columns] < 1
         return rows[paired], columns[paired]
 
@@ -192,7 +198,7 @@ class Scene:
 
     @staticmethod
     def _counted(objects: NDArray[Any]) -> NDArray[np.bool_]:
-        """An object is real if found in half of a few frames that look its way, steadily in many, or clearly in some."""
+        """It is real if found in half of a few frames that look its way, steadily in many, or clearly in some."""
         hits, chances, scores = objects["hits"], objects["chances"], objects["votes"].sum(axis=1)
         return np.asarray(
             ((2 * hits >= chances) & (chances <= _FEW))

@@ -10,7 +10,7 @@ def test_a_sound_set_up_and_store_pass(store):
 
 def test_a_poor_capture_is_told_what_to_change(tmp_path):
     image = renders(1)[0]
-    far = cv2.copyMakeBorder(cv2.resize(image, None, fx=0.55, fy=0.55), 108, 108, 144, 144, cv2.BORDER_REFLECT)
+    far = cv2.copyMakeBorder(cv2.resize(image, None, fx=0.45, fy=0.45), 132, 132, 176, 176, cv2.BORDER_REFLECT)
     for name, pixels in (("far", far), ("shaken", cv2.blur(far, (15, 1)))):
         (tmp_path / f"{name}.jpg").write_bytes(encode_jpeg(pixels))
     told = gfm("doctor", tmp_path, "--model", "torreya-sim", code=1).stdout

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import cv2
 import numpy as np
 import pytest
@@ -30,7 +32,7 @@ def test_tiles_of_one_shape_show_any_small_object_whole(width, height, x, y):
 def test_levels_run_from_the_trained_scale_to_the_whole_frame(longer):
     sides = level_sides(finest_side((longer, 1), INFO), INFO.size)
     assert (sides[0], sides[-1]) == (round(0.8 * longer) if longer > 960 else 512, 512)
-    assert all(1 < finer / coarser < 3.01 for finer, coarser in zip(sides, sides[1:], strict=False))
+    assert all(1 < finer / coarser < 3.01 for finer, coarser in pairwise(sides))
 
 
 @pytest.mark.parametrize("throughput", [False, True])
@@ -45,7 +47,7 @@ def test_objects_on_seams_count_once_and_a_size_turns_tiling_off(detector, throu
 
 def test_mosaics_of_real_photos_score_as_the_photos_do(tmp_path):
     data, detector = Dataset(shared("data/strawberry")), Detector.load("strawberry")
-    photos = data.photos("val")[:64]
+    photos = data.photos("val")
     mosaics = write_mosaics(photos, 4, tmp_path)
     assert evaluate(detector, mosaics).map50 > evaluate(detector, photos).map50 - 0.02
 

@@ -34,7 +34,7 @@ def announce(store):
 def test_a_refusal_under_http_200_keeps_the_message_until_it_is_taken(store, monkeypatch, service):
     plugin, refusal, welcome = SERVICES[service]
     replies, bodies = [refusal, welcome, welcome], []
-    ripe(store, 150)
+    ripe(store, 250)
     announce(store)
     with serving(lambda _, body: bodies.append(body) or (200, replies.pop(0))) as address:
         monkeypatch.setattr(plugin, "notify_url", f"http://{address}/")
