@@ -131,7 +131,7 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Colle
                 if any(cell.strip() for cell in row[len(cells) :]):
                     raise ConfigError(f"{path}:{number}: this row has more cells than the header. Is a comma unquoted?")
                 values = {key: tidy(row[place]) for key, place in found.items() if place < len(row)}
-                if any(values.values()) and row != cells and not row[0].startswith("# "):
+                if any(values.values()) and row != cells and not row[0].startswith(("# ", "```")):
                     rows.append(Row(f"{path}:{number}", values))
             return Table({key: cells[place] for key, place in found.items()}, rows)
     wanted = ",".join(map(str.strip, required))

@@ -5,6 +5,8 @@ from pathlib import Path
 from gfm_ros.errors import ConfigError
 
 MAX_TEXT_BYTES = 64 * 2**20
+# In order of trust. Only the everyday part of GBK: the whole of it would also pass for Western text with accents.
+_ENCODINGS = ["utf_8", "utf_16", "gb2312"]
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
@@ -22,8 +24,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """Read UTF-8, UTF-16, or the GB encoding of Chinese Windows."""
     from charset_normalizer import from_bytes
 
-    # Only the everyday part of GBK: the whole of it would also pass for Western text with accents.
-    found = from_bytes(read_bytes(path, limit), threshold=99, cp_isolation=["utf_8", "utf_16", "gb2312"]).best()
-    if found is None:
+    readings = from_bytes(read_bytes(path, limit), threshold=99, cp_isolation=_ENCODINGS)
+    if not readings:
         raise ConfigError(f"{path} is not UTF-8 text: save it as UTF-8 (in Excel, as 'CSV UTF-8').")
-    return str(found)
+    return str(min(readings, key=lambda each: _ENCODINGS.index(each.encoding)))

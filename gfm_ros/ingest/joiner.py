@@ -86,7 +86,7 @@ class Joiner:
         self.expected: Collection[str] = ()
         self._waiting: deque[tuple[Any, int, int, int]] = deque()
         self._trees, self._stamped_trees = _Timeline[str](), _Timeline[str]()
-        self._fixes, self._attitudes = _Timeline[tuple[Position, float | None]](), _Timeline[tuple[Matrix, bool]]()
+        self._fixes, self._attitudes = _Timeline[tuple[Position, float | None]](), _Timeline[Matrix]()
         self._lenses = _Timeline[Lens]()
         self._timelines: dict[str, _Timeline[Any]] = dict.fromkeys(ATTITUDES, self._attitudes)
         self._timelines |= {TREE: self._trees, STAMPED_TREE: self._stamped_trees, FIX: self._fixes, INFO: self._lenses}
@@ -140,9 +140,9 @@ class Joiner:
             position = first.towards(second, share)
             error = math.hypot(error or Aim.POSITION_ERROR, _DRIFT_M_S * age) if age else error
         if attitudes := self._attitudes.around(time):
-            (start, ned), (end, _), share, age = attitudes
+            start, end, share, age = attitudes
             blend = (1 - share) * start + math.copysign(share, start @ end) * end
-            heading, pitch, roll = camera_angles(blend, self._rig, ned=ned)
+            heading, pitch, roll = camera_angles(blend, self._rig)
             swing = math.hypot(Aim.HEADING_ERROR, _DRIFT_DEGREES_S * age) if age else None
         return position, heading, Aim(pitch, roll, self._lenses.at(time) or self._lenses.at(2**63), error, swing)
 
@@ -163,12 +163,12 @@ def _fix(fix: Any) -> tuple[Position, float | None] | None:
     return (position, math.sqrt(variance) if known else None) if position and fix.status.status >= 0 else None
 
 
-def _attitude(kind: str, message: Any) -> tuple[Matrix, bool] | None:
-    """The quaternion, and whether it is north-east-down, which ArduPilot says by its frame's name."""
+def _attitude(kind: str, message: Any) -> Matrix | None:
+    """ArduPilot's experimental Imu is refused by its frame's name: its quaternion's order differs between builds."""
     q = (message if kind == IMU else message.pose.pose if kind == ODOMETRY else message.pose).orientation
     if (kind == IMU and message.orientation_covariance[0] < 0) or not 0.9 < math.hypot(q.x, q.y, q.z, q.w) < 1.1:
         return None
-    return np.array([q.x, q.y, q.z, q.w]), message.header.frame_id.endswith("_ned")
+    return None if message.header.frame_id.endswith("_ned") else np.array([q.x, q.y, q.z, q.w])
 
 
 def _lens(info: Any) -> Lens | None:

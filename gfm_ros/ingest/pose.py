@@ -37,13 +37,11 @@ def angles_of(matrix: Matrix) -> tuple[float, float, float]:
     return math.degrees(heading) % 360, math.degrees(math.asin(np.clip(-matrix[2, 0], -1, 1))), math.degrees(roll)
 
 
-def camera_angles(quaternion: Matrix, rig: Rig, *, ned: bool) -> tuple[float, float, float]:
-    """The camera's angles on a vehicle whose attitude is (x, y, z, w), in ROS's axes unless `ned`."""
+def camera_angles(quaternion: Matrix, rig: Rig) -> tuple[float, float, float]:
+    """The camera's angles on a vehicle whose attitude is (x, y, z, w), in ROS's axes."""
     x, y, z, w = quaternion / np.linalg.norm(quaternion)
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    body = np.eye(3) + 2 * w * cross + 2 * cross @ cross
-    if not ned:
-        body = _ENU_TO_NED @ body @ _FRD_TO_FLU
+    body = _ENU_TO_NED @ (np.eye(3) + 2 * w * cross + 2 * cross @ cross) @ _FRD_TO_FLU
     if rig.stabilised:
         body = rotation(angles_of(body)[0], 0, 0)
     return angles_of(body @ rotation(rig.camera_yaw, rig.camera_pitch, rig.camera_roll))

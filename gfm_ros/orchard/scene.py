@@ -72,6 +72,7 @@ class Scene:
         self._footprints: deque[tuple[complex, complex, complex]] = deque(maxlen=_MEMORY)
         self._latest: deque[Motion] = deque(maxlen=2)
         self._standpoint, self._looks = Motion(), 0
+        self._first: tuple[View, Motion] | None = None
         self._shown: set[Key] = set()
 
     def coast(self) -> Motion:
@@ -81,6 +82,7 @@ class Scene:
 
     def align(self, view: View, pose: Motion, reach: float) -> Motion | None:
         """Shift `pose` by up to `reach`, so that the frame's objects fall on the scene's. None if they will not."""
+        self._follow()
         known = self._objects[(self._objects["idle"] < 3) | ~np.bool_(view.follows)]
         middles = _expected(known, pose, view)
         near = _within(middles, view.extent, reach)
@@ -111,6 +113,9 @@ class Scene:
         if (shown != self._shown and view.weight > 1) or moved(self._standpoint, pose, view.extent) > _STANDPOINT:
             self._standpoint, self._looks, self._shown = pose, 0, shown
         self._looks += 1
+        if len(self._latest) == 1:
+            return shown | self._open(view, pose)
+        self._follow()
         return shown | self._look(view, pose) if self._looks <= LOOKS else shown
 
     def _look(self, view: View, pose: Motion) -> set[Key]:
@@ -212,12 +217,31 @@ class Scene:
             return set()
         objects = objects[self._counted(objects)]
         numbers = np.where(objects["lead"] >= objects["hits"] / 4, objects["tree"], objects["unassigned"])
-        stages = np.eye(self.stages)[objects["votes"].argmax(axis=1)]
-        scores = objects["votes"].sum(axis=1) / objects["hits"]
-        rows = np.column_stack([stages, stages * scores[:, None], objects["crowd"]])
+        votes = objects["votes"]
+        return self._enter(numbers, votes.argmax(axis=1), votes.sum(axis=1) / objects["hits"], objects["crowd"], sign)
+
+    def _enter(
+        self, numbers: NDArray[Any], labels: NDArray[Any], scores: NDArray[Any], crowds: NDArray[Any], sign: int
+    ) -> set[Key]:
         for number in (changed := set(numbers.tolist())):
-            self.tallies[self._keys[number]].sums += sign * rows[numbers == number].sum(axis=0)
+            mine = numbers == number
+            by_stage = (np.bincount(labels[mine], each, self.stages) for each in (None, scores[mine]))
+            self.tallies[self._keys[number]].sums += sign * np.concatenate([*by_stage, [crowds[mine].sum()]])
         return {self._keys[number] for number in changed}
+
+    def _open(self, view: View, pose: Motion) -> set[Key]:
+        """Most scenes are one still, all of whose objects count. They are followed only if a second frame comes."""
+        self._first = view, pose
+        numbers = {tree: self._number((tree, view.day)) for tree in dict.fromkeys(view.trees)}
+        crowds = np.full(len(view.trees), len(view.trees))
+        return self._enter(np.array([numbers[tree] for tree in view.trees]), view.labels, view.scores, crowds, 1)
+
+    def _follow(self) -> None:
+        if self._first:
+            for tally in self.tallies.values():
+                tally.sums[:] = 0
+            self._look(*self._first)
+            self._first = None
 
     def _number(self, key: Key) -> int:
         if key not in self._numbers:

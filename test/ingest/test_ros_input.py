@@ -204,7 +204,7 @@ def test_pose_is_interpolated_to_the_images_stamp(kind):
         ({"yaw": 0, "pitch": 10}, {}, (90, -10, 0)),
         ({"yaw": 90, "roll": 10}, {"camera_yaw": 90}, (90, -10, 0)),
         ({"yaw": 90, "roll": 10}, {"camera_yaw": -90, "camera_pitch": 5, "stabilised": True}, (270, 5, 0)),
-        ({"yaw": 30, "pitch": 10, "frame": "base_link_ned"}, {}, (30, 10, 0)),
+        ({"yaw": 30, "pitch": 10, "frame": "base_link_ned"}, {}, (None, None, None)),
     ],
 )
 def test_the_mount_turns_the_vehicles_attitude_into_the_cameras(body, rig, angles):

@@ -1,9 +1,12 @@
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from gfm_ros.errors import ConfigError, ModelError
 from gfm_ros.ingest.frame import Position
 from gfm_ros.orchard.crop import draft_profile, load_crop, shipped_crop_with
 from gfm_ros.orchard.trees import Tree, read_trees
+from gfm_ros.texts import read_text
 
 
 def written(tmp_path, text, encoding="utf-8"):
@@ -83,3 +86,10 @@ def test_a_model_must_have_exactly_the_crops_stages(stages):
     load_crop("torreya").require_model(("overripe", "immature", "mature"))
     with pytest.raises(ModelError, match="do not match"):
         load_crop("torreya").require_model(stages)
+
+
+@given(st.text("Dië Bîmä-Gaçvölä榧东区号树007,\n", min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+@example("name: Muë Dété-Saçvôsâ", "utf-8")
+@example("树号,地块\n榧1,东区", "gbk")
+def test_text_comes_back_as_it_was_saved(tmp_path_factory, text, encoding):
+    assert read_text(written(tmp_path_factory.getbasetemp(), text, encoding)) == text
