@@ -61,7 +61,7 @@ class Trial:
                 image = condition(image.copy(), photo.boxes * (image.shape[1::-1] * 2), rng)
             truth = Detections.of(stages, photo.boxes * (size * 2), photo.labels_in(stages), np.ones(len(photo.boxes)))
             guesses = detector.rank(image, source_size=size)
-            tiles = math.ceil(detector.side_for(size) / max(self.info.size, detector.side_for((1, 1)))) ** 2
+            tiles = math.ceil(detector.side_for(size) / self.info.size) ** 2
             self._ranked.append((guesses[np.arange(min(len(guesses), MAX_RANKED * tiles + len(truth)))], truth))
             started = time.perf_counter()
             self._reported.append((detector(image, source_size=size), truth))

@@ -8,13 +8,14 @@ import zxingcpp
 from numpy.typing import NDArray
 
 from gfm_ros.detect.detections import Detections
+from gfm_ros.detect.detector import Detector
 from gfm_ros.ingest.images import Pixels, scale_to
 
 MIN_SHARPNESS = 0.215
 """The least sharp of 400 usable photos and renders had 0.23. A smooth ramp has 1/6."""
 MIN_OBJECT_PX = 6.0
 THUMBNAIL, PATCH, PATCHES = 320, 64, 6
-_TAG_SIDE, _STEP = 2048, 6
+_TAG_SIDE, _STEP, _OBJECT_PX = 2048, 6, 48
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,14 @@ class Look:
         return found.lengths() * self.scale >= MIN_OBJECT_PX if self.scale else np.ones(len(found), bool)
 
 
-def look_at(image: Pixels, size: tuple[int, int], found: Detections, side: int, *, tags: bool, pictures: bool) -> Look:
-    """Judge `image`, which was reduced from `size` and seen by the network with a longer side of `side`."""
+def look_at(
+    image: Pixels, size: tuple[int, int], found: Detections, detector: Detector | None, *, tags: bool, pictures: bool
+) -> Look:
+    """Judge `image`, which was reduced from `size`, as the detector that found these objects in it sees it."""
     longer = max(image.shape[:2])
-    patches = _patches(image, found[examples(found)].moved(scale=longer / max(size)), max(1, longer / side))
+    side, usual = (detector.side_for(size), detector.info.object_size) if detector else (longer, None)
+    shown = found[examples(found)].moved(scale=longer / max(size))
+    patches = _patches(image, shown, max(1, longer / side), min(usual or _OBJECT_PX, _OBJECT_PX))
     small = scale_to(image, min(THUMBNAIL, longer)) if pictures or not patches else image
     return Look(
         round(side / max(size), 5),
@@ -82,11 +87,11 @@ def sharpness(patches: Pixels) -> float | None:
     return round(float(np.min(ratios, axis=0).max()), 3)
 
 
-def _patches(image: Pixels, found: Detections, least_step: float) -> list[Pixels]:
-    """Squares about the objects, which show them no larger than the network did, nor than the square."""
+def _patches(image: Pixels, found: Detections, least_step: float, length: float) -> list[Pixels]:
+    """Squares about the objects, which show them no larger than the network did, nor than `length`."""
     if not len(found):
         return []
-    side = min(round(PATCH * max(least_step, float(np.median(found.lengths())) / 48)), *image.shape[:2])
+    side = min(round(PATCH * max(least_step, float(np.median(found.lengths())) / length)), *image.shape[:2])
     corners = ((found.boxes[:, :2] + found.boxes[:, 2:] - side) / 2).clip(0, np.subtract(image.shape[1::-1], side))
     return [scale_to(image[top : top + side, left : left + side], PATCH) for left, top in corners.astype(int)]
 

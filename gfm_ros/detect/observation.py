@@ -37,7 +37,7 @@ def observe(frame: Frame | Skipped, detector: Detector, *, pictures: bool = True
     except FrameError as error:
         return Skipped(frame.capture.source, str(error))
     found = detector(image, source_size=size)
-    look = looks.look_at(image, size, found, detector.side_for(size), tags=not frame.capture.tree, pictures=pictures)
+    look = looks.look_at(image, size, found, detector, tags=not frame.capture.tree, pictures=pictures)
     # What a model of rendered cones makes of a real photo is no more real than the model.
     capture = replace(frame.capture, simulated=True) if detector.info.simulated else frame.capture
     return Observation(capture, size, found, detector.signature, look)

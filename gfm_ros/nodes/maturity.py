@@ -10,7 +10,7 @@ from gfm_msgs.msg import Detections
 from gfm_msgs.srv import GetMaturity
 from visualization_msgs.msg import MarkerArray
 
-from gfm_ros.errors import ConfigError, FrameError
+from gfm_ros.errors import ConfigError, FrameError, ModelError
 from gfm_ros.nodes import messages
 from gfm_ros.nodes.base import OrchardNode, kept
 from gfm_ros.nodes.board import Board
@@ -66,18 +66,25 @@ class MaturityNode(OrchardNode[MaturitySettings]):
     def _on_detections(self, message: Detections) -> None:
         try:
             observation = messages.to_observation(message)
-        except FrameError as error:
-            self.log.warning(f"Skipped a detections message: {error}.")
+            self._store.crop.require_model(observation.detections.stages)
+        except (FrameError, ModelError) as error:
+            # One drone with the wrong model must not stop the others' ground station.
+            if isinstance(error, ModelError) and not self.settings.drones:
+                raise
+            self._recorder.notes[f"were skipped: {str(error).rstrip('.')}"] += 1
+            self._tell()
             return
-        self._store.crop.require_model(observation.detections.stages)
         self._publish(self._monitor.observe(observation, arrived=plausible(self.now())))
-        for note in sorted(self._notes().keys() - self._told):
-            self._told.add(note)
-            self.log.warning(f"Some frames {note}.")
+        self._tell()
         self._quiet_since = time.monotonic() if message.next == Detections.NEXT_UNKNOWN else None
         if message.next == Detections.NEXT_NONE:
             self._finish()
             self.finished = True
+
+    def _tell(self) -> None:
+        for note in sorted(self._notes().keys() - self._told):
+            self._told.add(note)
+            self.log.warning(f"Some frames {note}.")
 
     def _follow(self) -> None:
         if self._quiet_since and time.monotonic() - self._quiet_since >= self.settings.settle_time:

@@ -43,6 +43,7 @@ def from_row(row: Row | dict[str, Any], stages: Sequence[str]) -> Observation:
     """The inverse, without the time, tree and pictures."""
     about, found = json.loads(row["about"]), np.frombuffer(row["detections"], "<f4").reshape(-1, 6)
     look = Look(about.pop("scale", None), about.pop("sharpness", None), tuple(about.pop("tags", ())))
+    about["lens"] = about.get("lens") and tuple(about["lens"])
     position = None if row["lat"] is None else Position(row["lat"], row["lon"], row["alt"])
     capture = Capture(id=row["id"], source=row["source"], position=position, heading=row["heading"], aim=Aim(**about))
     size = (row["width"], row["height"]) if row["width"] else None

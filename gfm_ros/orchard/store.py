@@ -73,8 +73,8 @@ class Store:
     def _configure(self, crop: Crop, timezone: str, trees: TreeList | None) -> None:
         """Thresholds and the tree list may change in mid-season; the stages and the zone may not."""
         with self.database.transaction(write=True) as sql:
-            zone = self.database.setting("timezone")
-            if sql.execute("SELECT 1 FROM frames").fetchone() and (known := _stored_crop(self.database)):
+            zone, known = self.database.setting("timezone"), _stored_crop(self.database)
+            if known and sql.execute("SELECT 1 FROM frames").fetchone():
                 if known.stages != crop.stages:
                     raise StoreError(
                         f"{self.database.path} holds a season of {known.name} ({', '.join(known.stages)}), "
@@ -84,12 +84,14 @@ class Store:
                     raise StoreError(f"{self.database.path} keeps its days in {zone}, not {timezone}.")
             settings = {"crop": crop.model_dump_json(), "timezone": timezone or zone or machine_zone()}
             sql.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
-            if trees is not None and trees != self.tree_list():
+            relisted = trees is not None and trees != self.tree_list()
+            if trees is not None and relisted:
                 sql.execute("DELETE FROM trees")
                 for name, tree in trees.items():
                     place = vars(tree.position).values() if tree.position else (None, None, None)
                     row = [name, *place, tree.radius, tree.height, tree.block]
                     sql.execute("INSERT INTO trees VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            if relisted or (known and known.object_mm != crop.object_mm):
                 sql.execute(
                     "UPDATE scenes SET version = 0 WHERE scene IN (SELECT scene FROM frames WHERE tree IS NULL)"
                 )

@@ -34,6 +34,7 @@ class Announcer:
     def __init__(self, store: Store, words: Words | None = None) -> None:
         self._store, self._words = store, words or Words()
         self._states: dict[str, State] = {}
+        self._unheard: set[str] = set()
         self.reload()
 
     def reload(self) -> None:
@@ -42,9 +43,10 @@ class Announcer:
         self._blocks = {name: tree.block for name, tree in self._store.tree_list().items() if tree.block}
         self._sizes = Counter(self._blocks.values())
         # A surveyed tree that has not been heard of yet holds its block back.
-        waiting = dict.fromkeys(self._store.surveyed() if self._blocks else (), State.EARLY)
-        self._states, self._counts = waiting | self._states, defaultdict[str, Counter[State]](Counter)
-        self._unheard = {name for name in waiting if self._states[name] is waiting[name]} & self._blocks.keys()
+        new = {name for name in self._store.surveyed() if name in self._blocks and name not in self._states}
+        self._unheard |= new
+        self._states |= dict.fromkeys(new, State.EARLY)
+        self._counts = defaultdict[str, Counter[State]](Counter)
         for name, state in self._states.items():
             self._counts[self._blocks.get(name, "")][state] += 1
 

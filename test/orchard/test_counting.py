@@ -84,3 +84,9 @@ def test_a_blurred_frame_is_not_evidence(detector, store, blur):
 def test_objects_of_too_few_pixels_are_not_evidence(detector):
     seen = still(detector, STRIP[:, :640])
     assert visit([replace(seen, look=replace(seen.look, scale=0.1))]).objects == 0 < len(seen.detections)
+
+
+@pytest.mark.parametrize("zoom", [1.5, 3, 6])
+def test_a_close_up_is_not_taken_for_blurred(detector, zoom):
+    seen = still(detector, cv2.resize(STRIP[:, :640], None, fx=zoom, fy=zoom))
+    assert visit([seen]).objects == pytest.approx(len(detector(STRIP[:, :640])), rel=0.15)
