@@ -45,7 +45,7 @@ def scores(detector: Detector, photos: list[LabelledPhoto]) -> tuple[np.ndarray,
 
 def main(data: str, *runs: str) -> None:
     photos, first = Dataset(Path(data)).photos("val"), None
-    print("| Run | GFLOPs | Parameters | mAP50 | ± | ± of the difference | mAP50-95 | As exported | In 4 x 4 mosaics |")
+    print("| Run | GFLOPs | Parameters | mAP50 | ± | ± of the difference | mAP50-95 | As exported | In mosaics |")
     with TemporaryDirectory() as scratch:
         mosaics = write_mosaics(photos, 4, Path(scratch))
         for run in map(Path, runs):

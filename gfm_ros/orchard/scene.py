@@ -21,7 +21,7 @@ LOOKS = 8
 MAX_OBJECTS = 20_000
 """Beyond this, the farthest are no longer followed. They stay counted."""
 _STANDPOINT, _EDGE, _MEMORY = 0.04, 0.004, 600
-_FEW, _STEADY, _CLEAR, _MARGIN = 3, 0.4, 0.62, 0.7
+_FEW, _STEADY, _CLEAR, _MARGIN = 3, 0.4, 0.62, 0.55
 _LEEWAY, _RECENT = 1.0, 0.85
 
 
@@ -127,7 +127,7 @@ class Scene:
 
         expected = np.column_stack([middles - halves, middles + halves]).view(float)
         travel = (pose.shift - known["seen_from"]) * view.follows
-        leeway = np.minimum(_LEEWAY * np.abs(travel / pose.turn) / known["hits"], 2 * np.abs(halves)) * (
+        leeway = np.minimum(_LEEWAY * np.abs(travel / pose.turn) / known["hits"], 5 * np.abs(halves)) * (
             known["idle"] < 3
         )
         # An object that was seen often, and lately, has the better claim.
@@ -150,6 +150,12 @@ class Scene:
         new = np.zeros(len(boxes) - len(rows), known.dtype)
         new["crowd"], new["unassigned"] = len(boxes), self._number(("", view.day))
         new["chances"] = 1 + self._earlier_chances(pose(seen[places < 0]))
+        if len(new) and len(rows):
+            # A newcomer starts with the parallax of its nearest neighbour of about its size.
+            sizes = np.log(np.abs(sides))
+            unlike = np.abs(seen[places < 0, None] - seen[rows]) + 0.3 * np.abs(sizes[places < 0, None] - sizes[rows])
+            for name in ("travel", "slip"):
+                new[name] = 0.15 * known[name][columns[unlike.argmin(axis=1)]]
         places[places < 0] = len(known) + np.arange(len(new))
         known = np.concatenate([known, new])
         known["middle"][places], known["sides"][places] = pose(seen), sides * abs(pose.turn)
