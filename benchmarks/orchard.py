@@ -9,6 +9,7 @@ import numpy as np
 
 from gfm_ros.detect.dataset import Dataset
 from gfm_ros.detect.detector import Detector
+from gfm_ros.detect.heads import pad_to_stride
 from gfm_ros.detect.jsonl import read_observations
 from gfm_ros.detect.observation import Observation, observe_all
 from gfm_ros.ingest.images import Pixels, scale_to
@@ -48,7 +49,7 @@ def days(seeds: range) -> Iterator[str]:
 def count_pan(picture: Pixels, width: int, detector: Detector, hover: int = 0) -> int:
     seen = (
         each
-        for each in observe_all(pan(picture, width, tree="T1", hover=hover), detector)
+        for each in observe_all(pan(picture, width, tree="T1", step=20, hover=hover), detector)
         if isinstance(each, Observation)
     )
     with surveyed(seen, shipped_crop_with(detector.info.stages)) as store:
@@ -71,13 +72,12 @@ def counts(seeds: range) -> Iterator[str]:
 def photo_counts(data: Path, split: str) -> Iterator[str]:
     detector, results = Detector.load("strawberry", throughput=True), []
     photos = Dataset(data / "strawberry").photos("val" if split == "val" else "train")
-    shaped = [(image, each) for each in photos if (image := scale_to(each.read(640)[0], 640)).shape[:2] == (480, 640)][
-        :88
-    ]
+    shaped = [(pad_to_stride(scale_to(each.read(640)[0], 640), (640, 640)), each) for each in photos[:88]]
     for start in range(0, len(shaped) - 7, 8):
         images, group = zip(*shaped[start : start + 8], strict=True)
         singly = sum(len(detector(image)) for image in images)
-        results.append((count_pan(np.hstack(images), 640, detector), sum(len(each.labels) for each in group), singly))
+        print(counted := count_pan(np.hstack(images), 640, detector), sum(len(each.labels) for each in group), singly)
+        results.append((counted, sum(len(each.labels) for each in group), singly))
     counted, true, singly = np.array(results).T
     yield (
         f"{len(results)} pans across eight strawberry photos each: {counted.sum()} counted, {true.sum()} labelled, "

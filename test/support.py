@@ -146,7 +146,7 @@ def ripe_share_folders(folder):
     return truth
 
 
-def exercised(network):
+def exercised(network, images=None):
     """Give an untrained network the statistics of some data, without which its signal fades to nothing."""
     import torch
 
@@ -156,5 +156,5 @@ def exercised(network):
             module.momentum = 1.0
             module.weight.data.uniform_(0.5, 1.5)
     with torch.no_grad():
-        network.train()(torch.rand(4, 3, 128, 128))
+        network.train()(torch.rand(4, 3, 128, 128) if images is None else images)
     return network.eval()

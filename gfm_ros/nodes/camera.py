@@ -151,7 +151,8 @@ class CameraNode(OrchardNode[CameraSettings]):
                 f"The images' stamps are {abs(self._skew):,.0f} s {'behind' if self._skew > 0 else 'ahead of'} this "
                 "clock: synchronise the two, or for a replay set lossless and use_sim_time."
             )
-        counters = {"frames": self._frames, "dropped": self.handover.dropped, "unreadable": self._unreadable}
+        dropped = self.handover.dropped + (images.lost if images else 0)
+        counters = {"frames": self._frames, "dropped": dropped, "unreadable": self._unreadable}
         return problem, {**counters, "queued": len(self.handover)}
 
     def close(self) -> None:

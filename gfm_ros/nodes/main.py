@@ -3,10 +3,11 @@
 import signal
 import sys
 import time
-from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib.util import find_spec
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
 from gfm_ros.errors import GfmError, SetupError
@@ -57,8 +58,10 @@ def run(
     rclpy.init(args=sys.argv if parameters is None else [], signal_handler_options=SignalHandlerOptions.NO)
     with ExitStack() as stack:
         stack.callback(rclpy.shutdown)
-        executor = SingleThreadedExecutor()
+        # Frames are taken on a thread of their own, so that they never queue behind the store.
+        executor, camera_executor = SingleThreadedExecutor(), SingleThreadedExecutor()
         stack.callback(executor.shutdown)
+        stack.callback(camera_executor.shutdown)
         overrides = [Parameter(name, value=value) for name, value in (parameters or {}).items()]
         nodes: dict[str, Any] = {}
 
@@ -66,7 +69,7 @@ def run(
             node = kind(*arguments, namespace=namespace or None, parameter_overrides=overrides)
             stack.callback(node.destroy_node)
             stack.callback(node.close)
-            executor.add_node(node)
+            (camera_executor if node.get_name() == "camera" else executor).add_node(node)
             return nodes.setdefault(node.get_name(), node)
 
         def finished() -> bool:
@@ -75,8 +78,9 @@ def run(
             return once and maturity.finished and nodes["alert"].received >= maturity.board.published
 
         _start_parts(parts, start)
-        while not (signals or finished() or any(node.failure for node in nodes.values())):
-            executor.spin_once(timeout_sec=0.1)
+        with _spinning(camera_executor, nodes.get("camera")):
+            while not (signals or finished() or any(node.failure for node in nodes.values())):
+                executor.spin_once(timeout_sec=0.1)
         _drain(executor)
     for node in nodes.values():
         if node.failure:
@@ -97,6 +101,25 @@ def _start_parts(parts: Collection[str], start: Callable[..., Any]) -> None:
         from gfm_ros.nodes.detector import DetectorNode
 
         start(DetectorNode, start(CameraNode))
+
+
+@contextmanager
+def _spinning(executor: Any, node: "OrchardNode[Any] | None") -> Iterator[None]:
+    stop = Event()
+
+    def spin() -> None:
+        while node and not (stop.is_set() or node.failure):
+            try:
+                executor.spin_once(timeout_sec=0.1)
+            except Exception as error:
+                node.failure = error
+
+    (thread := Thread(target=spin)).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
 
 
 def _drain(executor: Any) -> None:

@@ -19,7 +19,7 @@ _TYPES = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage, FIX: NavSatFix, IMU: 
 _TYPES |= {INFO: CameraInfo, ODOMETRY: Odometry, POSE: PoseStamped}
 _LATCHED_WAIT_S = 4.0
 _LIVE_DEPTH = 100
-"""Deep enough that frames are dropped by the camera node, which counts them, and not by DDS, which does not."""
+"""Deep enough that frames are dropped by the camera node, which can always count them, and not by DDS."""
 
 
 class AdaptiveSubscriber:
@@ -38,7 +38,10 @@ class AdaptiveSubscriber:
         """The topic has had a publisher."""
         self._terms = (kinds[0], True, False)
         self._subscription = self._subscribe(*self._terms)
-        self._latched_due = 0.0
+        self._latched_due, self._alone = 0.0, False
+        self._number: int | None = None
+        self.lost = 0
+        """Messages that DDS dropped on the way, where it numbers them: after Humble, and from one publisher."""
 
     @property
     def awaited(self) -> bool:
@@ -59,7 +62,7 @@ class AdaptiveSubscriber:
         ]
         if not offers:
             return
-        self.heard_of = True
+        self.heard_of, self._alone = True, len(offers) == 1
         kind, profiles = offers[0].topic_type, [each.qos_profile for each in offers]
         reliable = all(each.reliability == ReliabilityPolicy.RELIABLE for each in profiles)
         # A latched id or lens still holds when we join; an old image or fix does not.
@@ -74,7 +77,9 @@ class AdaptiveSubscriber:
 
     def _subscribe(self, kind: str, reliable: bool, latched: bool) -> Subscription:
         def with_info(message: Any, info: dict[str, Any]) -> None:
-            self._latched_due = 0.0
+            self._latched_due, before, self._number = 0.0, self._number, info.get("publication_sequence_number")
+            if before and self._number and self._alone:
+                self.lost += max(0, self._number - before - 1)
             self._callback(kind, message, info["source_timestamp"])
 
         def without_info(message: Any) -> None:

@@ -104,7 +104,7 @@ class Ledger:
         if not (mine and theirs):
             scene = self._scene(sql, previous["scene"])
             return scene.align(view, scene.coast(), _SEARCH)
-        if not (step := mine.onto(theirs)):
+        if not (step := mine.onto(theirs) or mine.slid_onto(theirs)):
             return None
         pose = _pose(previous).after(step)
         return self._scene(sql, previous["scene"]).align(view, pose, _NUDGE) or pose

@@ -59,6 +59,15 @@ class Landmarks:
         mine, theirs = max(self.shades.shape), max(other.shades.shape)
         return Motion(turn * mine / theirs, complex(*matrix[:, 2]) / theirs)
 
+    def slid_onto(self, other: "Landmarks") -> Motion | None:
+        """A shift alone, for a video's next frame when blur or plain foliage leaves too few corners."""
+        if self.shades.shape != other.shades.shape:
+            return None
+        (x, y), _ = cv2.phaseCorrelate(*(cv2.blur(each.shades.astype(np.float32), (3, 3)) for each in (self, other)))
+        shift = complex(x, y) / max(self.shades.shape)
+        alike = abs(shift) < 0.25 and self._likeness(other, np.array([[1, 0, x], [0, 1, y]])) >= _MIN_LIKENESS
+        return Motion(1, shift) if alike else None
+
     def _likeness(self, other: "Landmarks", matrix: cv2.typing.MatLike) -> float:
         """From 0 for chance to 1: how far the two agree on where is lighter than its surroundings."""
         laid = cv2.warpAffine(self.shades, matrix, other.shades.shape[::-1], flags=cv2.INTER_NEAREST)
