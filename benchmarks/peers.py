@@ -1,6 +1,6 @@
 """Export stock YOLO for the benchmarks: peers.py FOLDER HEIGHTxWIDTH...
 
-The networks are untrained and find no box, which spares them the cost of boxes.
+The networks are untrained and find few boxes or none, which spares them the cost of boxes.
 """
 
 import shutil

@@ -90,7 +90,7 @@ def peer(model: str, shape: Shape, source: str) -> None:
 
 def peer_folder(model: str, shape: Shape, source: str) -> None:
     predict, started = predictor(model, shape), time.perf_counter()
-    sum(len(result) for result in predict(source, stream=True))
+    sum(len(result) for result in predict(source, stream=True, conf=1.0))
     print(time.perf_counter() - started)
 
 
@@ -100,6 +100,7 @@ def peer_tiled(model: str, shape: Shape, source: str) -> None:
     from sahi.predict import get_sliced_prediction
 
     loaded = AutoDetectionModel.from_pretrained("ultralytics", model_path=model, image_size=640, device="cpu")
+    loaded.confidence_threshold = 1.0
     options = {"slice_height": 640, "slice_width": 640, "overlap_height_ratio": 0.2, "overlap_width_ratio": 0.2}
     serve(lambda path: len(get_sliced_prediction(path, loaded, verbose=0, **options).object_prediction_list), [source])
 

@@ -17,7 +17,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from gfm_ros.ingest.images import Pixels, decode_photo, encode_jpeg, scale_to
+from gfm_ros.ingest.images import Pixels, decode_photo, encode_jpeg
 from gfm_ros.simulate.scene import render
 from rig import GFM, Camera, measure, mosaic, resident, running, write_video
 
@@ -152,13 +152,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["frames", "folder", "tiled", "topic", "memory"])
     parser.add_argument("--models", nargs="+", default=["torreya-sim"], help="Shipped names or ONNX files.")
-    parser.add_argument("--photos", type=Path, help="A folder of 4:3 photos. Default: renders.")
+    parser.add_argument("--photos", type=Path, help="A folder of photos. Default: renders.")
     parser.add_argument("--work", type=Path, default=Path("runs/speed"), help="Keeps the peers' exports.")
     options = parser.parse_args()
     images = [render(np.random.default_rng(seed), (0.6, 0.2))[0] for seed in range(0 if options.photos else 40)]
     for path in sorted(options.photos.iterdir()) if options.photos else ():
-        image = scale_to(decode_photo(path.read_bytes())[0], 640)
-        images += [np.ascontiguousarray(each) for each in (image, np.rot90(image)) if each.shape[:2] == (480, 640)]
+        image = decode_photo(path.read_bytes())[0]
+        images.append(cv2.resize(np.rot90(image) if image.shape[0] > image.shape[1] else image, (640, 480)))
     bench = Bench(options.work.absolute(), options.models, images[:40])
     for part in options.parts:
         getattr(bench, part)()

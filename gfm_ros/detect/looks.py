@@ -41,7 +41,13 @@ class Look:
 
 
 def look_at(
-    image: Pixels, size: tuple[int, int], found: Detections, detector: Detector | None, *, tags: bool, pictures: bool
+    image: Pixels,
+    size: tuple[int, int],
+    found: Detections,
+    detector: Detector | None,
+    *,
+    tags: tuple[str, ...] = (),
+    pictures: bool,
 ) -> Look:
     """Judge `image`, which was reduced from `size`, as the detector that found these objects in it sees it."""
     longer = max(image.shape[:2])
@@ -52,7 +58,7 @@ def look_at(
     return Look(
         round(side / max(size), 5),
         sharpness(np.stack(patches)[..., 1] if patches else small[None, ..., 1]),
-        _tags(image) if tags else (),
+        tags,
         _jpeg(small) if pictures else b"",
         _jpeg(np.hstack(patches)) if pictures and patches else b"",
     )
@@ -96,8 +102,8 @@ def _patches(image: Pixels, found: Detections, least_step: float, length: float)
     return [scale_to(image[top : top + side, left : left + side], PATCH) for left, top in corners.astype(int)]
 
 
-def _tags(image: Pixels) -> tuple[str, ...]:
-    green = cv2.extractChannel(scale_to(image, min(_TAG_SIDE, max(image.shape[:2]))), 1)
+def read_tags(image: Pixels) -> tuple[str, ...]:
+    green = scale_to(np.asarray(cv2.extractChannel(image, 1)), min(_TAG_SIDE, max(image.shape[:2])))
     codes = zxingcpp.read_barcodes(green, formats=zxingcpp.BarcodeFormat.QRCode, try_rotate=False, try_invert=False)
     return tuple(sorted({code.text.strip()[:200] for code in codes}))
 

@@ -11,6 +11,7 @@ from gfm_ros.detect.detections import Detections
 from gfm_ros.detect.detector import Detector
 from gfm_ros.errors import FrameError, SourceError
 from gfm_ros.ingest.frame import Capture, Frame, Skipped, clip_of
+from gfm_ros.ingest.images import scale_to
 
 MAX_PIXELS_IN_FLIGHT = 64_000_000
 
@@ -36,8 +37,10 @@ def observe(frame: Frame | Skipped, detector: Detector, *, pictures: bool = True
         image, size = frame.picture.decode(detector.side_for)
     except FrameError as error:
         return Skipped(frame.capture.source, str(error))
+    tags = () if frame.capture.tree else looks.read_tags(image)
+    image = scale_to(image, min(detector.side_for(size), max(image.shape[:2])))
     found = detector(image, source_size=size)
-    look = looks.look_at(image, size, found, detector, tags=not frame.capture.tree, pictures=pictures)
+    look = looks.look_at(image, size, found, detector, tags=tags, pictures=pictures)
     # What a model of rendered cones makes of a real photo is no more real than the model.
     capture = replace(frame.capture, simulated=True) if detector.info.simulated else frame.capture
     return Observation(capture, size, found, detector.signature, look)

@@ -40,7 +40,7 @@ def consider(photos: Iterable[Photo], detector: Detector | None) -> list[Candida
         except FrameError:
             continue
         found = detector(image, source_size=size) if detector else _NOTHING
-        look = look_at(image, size, found, detector, tags=False, pictures=False)
+        look = look_at(image, size, found, detector, pictures=False)
         colours = cv2.resize(scale_to(image, 64), (8, 8), interpolation=cv2.INTER_AREA).ravel().astype(np.float32)
         candidates.append(Candidate(photo, colours, found, look.blurred))
     return candidates

@@ -19,6 +19,7 @@ MAX_POSITION_ERROR_M = 2.5
 CERTAINTY = 0.85
 """The share of the rays' weight that one tree must have."""
 _SEEN_THROUGH, _SIZE_ERROR, _STRAY, _INDEPENDENT = 0.05, 0.25, 0.1, 6
+_MAX_RAYS = 400
 _CELL_M, _NEAREST, _DRAWS, _STEEP = 30.0, 10, 96, math.radians(45)
 
 
@@ -60,6 +61,12 @@ class Crowns:
         camera, aim = capture.position, capture.aim
         if not camera or not aim.lens or lacking(capture) or not (near := self.near(camera)):
             return [""] * len(pixels)
+        alike = np.arange(len(pixels))
+        if len(pixels) > _MAX_RAYS:
+            # Neighbours of about one size share a ray.
+            cells = np.column_stack([pixels // (max(size) / 24), np.nan_to_num(3 * np.log(lengths), nan=-99).round()])
+            _, first, alike = np.unique(cells, return_index=True, return_inverse=True, axis=0)
+            pixels, lengths = pixels[first], lengths[first]
         places = np.array([metres_between(camera, at) for *_, at in near])
         bearings, slopes = (each[:, None] for each in _rays(capture, size, pixels))
         # Those nearest to the lines of sight, of the trees within reach.
@@ -96,17 +103,15 @@ class Crowns:
             likely, fitting = likely / 50 + sized, weights * (0.005 + sized)
         # All of a frame's objects share its errors, so the draws that put them all on crowns count most.
         fits = fitting.sum(axis=2)[:, np.isfinite(lengths)]
-        fits = np.log(fits / (fits.max(axis=0, initial=1e-9)) + _STRAY).sum(axis=1) * min(
-            1, _INDEPENDENT / len(lengths)
-        )
-        trust = np.exp(fits - fits.max())
+        fits = np.log(fits / fits.max(axis=0, initial=1e-9) + _STRAY).sum(axis=1)
+        trust = np.exp((fits - fits.max()) * min(1, _INDEPENDENT / len(lengths)))
         votes = np.tensordot(trust / trust.sum(), weights * likely, 1)
         best = votes.argmax(axis=1)
         struck = trust @ (ranges[:, np.arange(len(best)), best] < REACH_M) / trust.sum()
         sure = (votes.max(axis=1) > CERTAINTY * votes.sum(axis=1)) & (struck > 0.1)
         # Without heights, a camera over a crown or looking steeply down may be seeing past it.
         sure &= np.isfinite(tops[best]) | ((np.abs(places[best]) > radii[best]) & (slopes[:, 0] > -_STEEP))
-        return [near[index][0] if certain else "" for index, certain in zip(best, sure, strict=True)]
+        return [near[best[ray]][0] if sure[ray] else "" for ray in alike.ravel()]
 
 
 _STEPS = [(i, j, k) for i in (-1, 0, 1) for j in (-1, 0, 1) for k in (-1, 0, 1)]

@@ -13,7 +13,9 @@ from gfm_ros.report.today import Item, Today
 from gfm_ros.window.assess import State
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_TAKEN_FOR_A_VALUE = re.compile(r"[\d(.$¥].*|[a-z]{3,9}[-/ .]?\d{1,4}|true|false", re.IGNORECASE | re.DOTALL)
+_TAKEN_FOR_A_VALUE = re.compile(
+    r"[\d(.$¥].*|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*\W?\d+|true|false", re.IGNORECASE | re.DOTALL
+)
 
 
 def as_csv(today: Today) -> bytes:

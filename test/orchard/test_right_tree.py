@@ -109,3 +109,12 @@ def test_a_qr_tag_names_the_tree_and_other_codes_do_not(detector, text, trees):
     found = observe(Frame(Capture(id="1", source="a.jpg", time=day(0)), Decoded(image)), detector)
     with surveyed([found], load_crop("torreya")) as store:
         assert (found.look.tags, list(store.visits())) == ((text,), trees)
+
+
+def test_thousands_of_objects_in_one_frame_are_split_between_its_trees():
+    trees = {"left": Tree(displaced(HERE, 4.5 - 2.5j)), "right": Tree(displaced(HERE, 4.5 + 2.5j))}
+    capture = Capture(id="", source="", position=HERE, heading=0.0, aim=replace(AIM, lens=lens_of(24)))
+    pixels = np.column_stack([np.repeat([1000.0, 7000.0], 1500), np.linspace(2000, 4000, 3000)])
+    assert (
+        Crowns(trees).trees_at(capture, (8000, 6000), pixels, np.full(3000, 20.0)) == ["left"] * 1500 + ["right"] * 1500
+    )
