@@ -16,9 +16,10 @@ import numpy as np
 from gfm_ros.ingest.images import Pixels
 
 GFM = [sys.executable, "-m", "gfm_ros.cli"]
-# A child starts with its parent's peak, so a small process in between starts it.
+# A child starts with its parent's peak, so a small process in between starts it. The doctor may find faults.
 _MEASURED = (
-    "import resource, subprocess, sys, time; t = time.perf_counter(); subprocess.run(sys.argv[1:], check=True); "
+    "import resource, subprocess, sys, time; t = time.perf_counter(); "
+    "subprocess.run(sys.argv[1:], check='doctor' not in sys.argv); "
     "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000)"
 )
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(70 + os.getpid() % 30))
