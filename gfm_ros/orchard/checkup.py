@@ -26,7 +26,12 @@ class Checkup:
         capture, faults = seen.capture, []
         if now and not capture.time:
             faults.append("carry no capture time: set the camera's clock, or give their day with --date")
-        elif now and capture.time and in_zone(capture.time, timezone.utc) - now > timedelta(days=1):
+        elif (
+            now
+            and capture.time
+            and not capture.simulated
+            and in_zone(capture.time, timezone.utc) - now > timedelta(days=1)
+        ):
             faults.append("are dated in the future: set the camera's clock, or this machine's")
         if seen.look.blurred:
             faults.append("are blurred or blank, and are not evidence: hold still, or use a faster shutter")
@@ -34,7 +39,8 @@ class Checkup:
             faults.append("were saved by an editor, so their angles are not trusted: use the camera's own files")
         if not (named or seen.look.tags) and (reason := lacking(capture)):
             faults.append(f"name no tree, and {reason}: put them in a folder for each tree, or use tags or a tree id")
-        length = np.median(seen.detections.lengths()) * (seen.look.scale or 1) if len(seen.detections) else math.nan
+        measurable = len(seen.detections) and not seen.look.blurred
+        length = np.median(seen.detections.lengths()) * (seen.look.scale or 1) if measurable else math.nan
         self._frames.append((faults, float(length)))
 
     def findings(self, *, objects: bool = True) -> list[str]:

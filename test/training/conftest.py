@@ -16,3 +16,12 @@ def quick():
     from gfm_ros.training.recipe import Recipe
 
     return Recipe(size=320, window=64, batch=2, steps=6)
+
+
+@pytest.fixture(autouse=True)
+def _subnormal_floats():
+    """Training flushes them to zero for its whole thread, which Hypothesis refuses."""
+    import torch
+
+    yield
+    torch.set_flush_denormal(False)

@@ -91,7 +91,7 @@ def test_a_damaged_photo_is_named_before_training_starts(cones, quick, tmp_path)
 
 
 def test_objects_too_small_to_learn_are_refused_at_once(cones, quick, tmp_path):
-    with pytest.raises(DatasetError, match="Raise --size"):
+    with pytest.raises(DatasetError, match="raise --size"):
         Run([cones], quick.model_copy(update={"size": 64}), tmp_path)
 
 
