@@ -10,14 +10,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from gfm_ros.detect.dataset import Dataset, LabelledPhoto
-from gfm_ros.detect.detections import Detections
+from gfm_ros.core.detections import Detections
+from gfm_ros.datasets.yolo import Dataset, LabelledPhoto
 from gfm_ros.detect.detector import Detector
-from gfm_ros.detect.evaluate import MAX_RANKED, evaluate
-from gfm_ros.detect.metrics import average_precision, match
-from gfm_ros.simulate.mosaics import write_mosaics
+from gfm_ros.evaluation.evaluator import MAX_RANKED, evaluate
+from gfm_ros.evaluation.metrics import average_precision, match
 from gfm_ros.training.checkpoint import load_checkpoint
 from gfm_ros.training.deploy import TorchHead
+from simulation.mosaics import write_mosaics
 
 DRAWS = 200
 
@@ -30,7 +30,7 @@ def scores(detector: Detector, photos: list[LabelledPhoto]) -> tuple[np.ndarray,
         stages, found = detector.info.stages, detector.rank(image, source_size=size)
         truth = Detections.of(stages, photo.boxes * (size * 2), photo.labels_in(stages), np.ones(len(photo.boxes)))
         found = found[np.arange(min(len(found), MAX_RANKED + len(truth)))]
-        rows.append((found.scores, found.labels, match(found, truth), truth.labels))
+        rows.append((found.confidence, found.class_id, match(found, truth), truth.class_id))
 
     def mean_precision(chosen: np.ndarray, overlap: int = 0) -> float:
         score, label, hit, true = (np.concatenate([rows[index][column] for index in chosen]) for column in range(4))

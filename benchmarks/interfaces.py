@@ -10,21 +10,22 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from gfm_ros.ingest.frame import Position
-from gfm_ros.orchard.datums import displaced
-from gfm_ros.orchard.trees import Tree, write_trees
+from gfm_ros.core.capture import Position
+from gfm_ros.core.tree import Tree
 from gfm_ros.simulate.labelled import write_dataset
-from gfm_ros.simulate.pans import pan
 from gfm_ros.simulate.recordings import write_bag, write_photos
 from gfm_ros.simulate.scene import render
-from gfm_ros.simulate.season import START, Season
-from rig import GFM, measure, write_video
+from gfm_ros.simulate.season import START, SimulatedSeason
+from gfm_ros.trees.coordinates import offset_position
+from gfm_ros.trees.tree_lists import write_trees
+from harness import GFM, measure, write_video
+from simulation.pans import pan
 
 
 def write_season(folder: Path, trees: int) -> None:
     """Ten visits as a detections file, with a tree list, counts of a tenth of the trees, and weather."""
-    rng, season = np.random.default_rng(0), Season(size=trees, visits=10).trees
-    places = (displaced(Position(30.25, 119.72), 5 * complex(*divmod(index, 100))) for index in range(trees))
+    rng, season = np.random.default_rng(0), SimulatedSeason(size=trees, visits=10).trees
+    places = (offset_position(Position(30.25, 119.72), 5 * complex(*divmod(index, 100))) for index in range(trees))
     write_trees(folder / "trees.csv", {tree.name: Tree(place) for tree, place in zip(season, places, strict=True)})
     counts = ["tree,date,immature,mature,overripe"]
     with (folder / "d.jsonl").open("w", encoding="utf-8") as file:
@@ -43,7 +44,7 @@ def write_season(folder: Path, trees: int) -> None:
 
 
 def commands(folder: Path, frames: int, trees: int) -> Iterator[tuple[str, list[object]]]:
-    season = Season(seed=5, size=frames // 10, visits=2, views=5)
+    season = SimulatedSeason(seed=5, size=frames // 10, visits=2, views=5)
     photos, bag, labelled, model = folder / "photos", folder / "bag", folder / "labelled", ["--model", "torreya-sim"]
     deque([*write_photos(season, photos), *write_bag(season, bag)], maxlen=0)
     deque(write_dataset(labelled, photos=max(10, frames // 5), seed=1), maxlen=0)

@@ -7,20 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from gfm_ros.detect.dataset import Dataset
+from gfm_ros.core.frame import Pixels
+from gfm_ros.core.observation import Observation
+from gfm_ros.counting.calibration import Score
+from gfm_ros.counting.field_counts import calibrate, read_counts
+from gfm_ros.datasets.yolo import Dataset
 from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.heads import pad_to_stride
-from gfm_ros.detect.jsonl import read_observations
-from gfm_ros.detect.observation import Observation, observe_all
-from gfm_ros.ingest.images import Pixels, scale_to
-from gfm_ros.orchard.calibration import Score
-from gfm_ros.orchard.crop import load_crop, shipped_crop_with
-from gfm_ros.orchard.field_counts import calibrate, read_counts
-from gfm_ros.simulate.flights import Flight
-from gfm_ros.simulate.pans import pan
-from gfm_ros.simulate.ripening import CURVES, ripen
+from gfm_ros.io.config import load_crop, shipped_crop_with
+from gfm_ros.io.detections_file import read_observations
+from gfm_ros.io.images import scale_to
+from gfm_ros.observe.pipeline import observe_all
 from gfm_ros.simulate.scene import render
-from gfm_ros.simulate.trials import count_pass, score_forecasts, score_trees, surveyed
+from simulation.flights import Flight
+from simulation.pans import pan
+from simulation.ripening import CURVES, ripen
+from simulation.trials import count_pass, score_forecasts, score_trees, surveyed
 
 
 def trees(seeds: range) -> Iterator[str]:

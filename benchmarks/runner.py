@@ -48,7 +48,7 @@ def ours(model: str, shape: Shape, source: str, crowded: bool = False) -> None:
         detector.confidence, frames = 0.0002, frames[:1] * len(frames)
         while len(found := detector(frames[0])) < 300:
             detector.confidence /= 2
-        detector.confidence = float(found.scores[299]) * 0.9999
+        detector.confidence = float(found.confidence[299]) * 0.9999
     run = detector.head.run
 
     def timed(image: Any) -> Any:
@@ -63,7 +63,7 @@ def ours(model: str, shape: Shape, source: str, crowded: bool = False) -> None:
 def ours_tiled(model: str, shape: Shape, source: str) -> None:
     """At the photo's own scale, as SAHI works."""
     from gfm_ros.detect.detector import Detector
-    from gfm_ros.ingest.images import decode_photo
+    from gfm_ros.io.images import decode_photo
 
     detector = Detector.load(model, throughput=True)
     detector.info = detector.info.model_copy(update={"size": max(shape), "photo_size": max(shape)})
@@ -71,7 +71,7 @@ def ours_tiled(model: str, shape: Shape, source: str) -> None:
 
 
 def predictor(model: str, shape: Shape) -> Callable[..., Any]:
-    from gfm_ros.offline import silence_openvino, silence_ultralytics
+    from gfm_ros.io.telemetry import silence_openvino, silence_ultralytics
 
     silence_openvino(), silence_ultralytics()
     import torch

@@ -9,11 +9,11 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import Header
 
-from gfm_ros.ingest.images import encode_jpeg
+from gfm_ros.io.images import encode_jpeg
 from gfm_ros.nodes.messages import jpeg_image
-from gfm_ros.simulate.pans import pan
 from gfm_ros.simulate.scene import render
-from rig import GFM, Camera, resident, running
+from harness import GFM, Camera, resident, running
+from simulation.pans import pan
 
 
 def main() -> None:

@@ -17,9 +17,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from gfm_ros.ingest.images import Pixels, decode_photo, encode_jpeg
+from gfm_ros.core.frame import Pixels
+from gfm_ros.io.images import decode_photo, encode_jpeg
 from gfm_ros.simulate.scene import render
-from rig import GFM, Camera, measure, mosaic, resident, running, write_video
+from harness import GFM, Camera, measure, mosaic, resident, running, write_video
 
 HERE = Path(__file__).parent
 RUNNER = [sys.executable, str(HERE / "runner.py")]

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import settings
 
 from gfm_ros.detect.detector import Detector
-from gfm_ros.orchard.crop import load_crop
-from gfm_ros.orchard.store import Store
+from gfm_ros.io.config import load_crop
 from gfm_ros.simulate.recordings import write_bag, write_photos
-from gfm_ros.simulate.season import Season
+from gfm_ros.simulate.season import SimulatedSeason
+from gfm_ros.store.store import Store
 
 # Discovery stays on this machine, in a domain of this run's own.
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(20 + os.getpid() % 50))
@@ -26,7 +26,7 @@ def _ros_home(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def season():
-    return Season(seed=3, size=4, visits=7, views=4)
+    return SimulatedSeason(seed=3, size=4, visits=7, views=4)
 
 
 @pytest.fixture(scope="session")
@@ -40,7 +40,7 @@ def bag(season, tmp_path_factory):
 def photos(tmp_path_factory):
     """Two trees, visited twice."""
     folder = tmp_path_factory.mktemp("simulated") / "photos"
-    list(write_photos(Season(size=2, visits=2, views=2), folder))
+    list(write_photos(SimulatedSeason(size=2, visits=2, views=2), folder))
     return folder
 
 

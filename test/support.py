@@ -17,9 +17,9 @@ import av
 import numpy as np
 import pytest
 
-from gfm_ros.detect.detections import Detections
-from gfm_ros.detect.observation import Observation
-from gfm_ros.ingest.frame import Capture
+from gfm_ros.core.capture import Capture
+from gfm_ros.core.detections import Detections
+from gfm_ros.core.observation import Observation
 
 ROOT = Path(__file__).resolve().parent.parent
 GFM = [sys.executable, "-m", "gfm_ros.cli"]
@@ -133,7 +133,7 @@ def close(first, second, within=6):
 
 def ripe_share_folders(folder):
     """Copy strawberry val into a folder per ten photos, in order of ripeness; return each folder's true ripe share."""
-    from gfm_ros.detect.dataset import Dataset
+    from gfm_ros.datasets.yolo import Dataset
 
     photos = sorted(Dataset(shared("data/strawberry")).photos("val"), key=lambda each: each.labels.mean())
     truth = {}

@@ -8,7 +8,7 @@ import typer
 
 from gfm_ros import __version__
 from gfm_ros.cli import detect, doctor, field, labels, live, models, season, simulate, site, train
-from gfm_ros.errors import GfmError
+from gfm_ros.core.errors import GfmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (

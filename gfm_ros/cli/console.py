@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from gfm_ros.errors import ConfigError
+from gfm_ros.core.errors import ConfigError
 
 T = TypeVar("T")
 
 
-def tell(text: object) -> None:
+def print_note(text: object) -> None:
     print(text, file=sys.stderr)
 
 

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from gfm_ros.cli import options
-from gfm_ros.errors import GfmError
+from gfm_ros.core.errors import GfmError
 
 if TYPE_CHECKING:
-    from gfm_ros.ingest.frame import Frame, Skipped
-    from gfm_ros.orchard.trees import TreeList
-    from gfm_ros.settings import Rig
+    from gfm_ros.core.frame import Frame, SkippedFrame
+    from gfm_ros.core.settings import Rig
+    from gfm_ros.core.tree import TreeList
 
 Finding = tuple[bool, str]
 """Whether it is a problem, and what."""
@@ -36,8 +36,8 @@ def doctor(
     bag_topic: options.BagTopic = "",
 ) -> None:
     """Check this set-up or a capture, and say what to change. Exits with 1 if there is a problem."""
-    from gfm_ros.orchard.trees import read_trees
-    from gfm_ros.settings import load_rig
+    from gfm_ros.io.config import load_rig
+    from gfm_ros.trees.tree_lists import read_trees
 
     listed = read_trees(trees, trees_crs) if trees else {}
     checks = [_capture(name, model, crop, listed, load_rig(rig, bag_topic)) for name in sources or ()] or [
@@ -60,14 +60,14 @@ def _caught(check: Iterator[Finding]) -> Iterator[Finding]:
 
 def _set_up(model: str | None) -> Iterator[Finding]:
     from gfm_ros import __version__
+    from gfm_ros.core.times import machine_zone, parse_zone, plausible_time, utc_now
     from gfm_ros.detect.detector import Detector
     from gfm_ros.nodes.main import require_ros
-    from gfm_ros.times import machine_zone, parse_zone, plausible, utc_now
 
     yield False, f"gfm_ros {__version__} on Python {sys.version.split()[0]}."
     now = utc_now().astimezone(parse_zone(zone := machine_zone()))
     yield (
-        not plausible(now),
+        not plausible_time(now),
         f"The clock says {now:%Y-%m-%d %H:%M} in {zone}. Give --timezone if the orchard's differs.",
     )
     (detector := Detector.load(model or "strawberry")).warm_up()
@@ -84,7 +84,7 @@ def _set_up(model: str | None) -> Iterator[Finding]:
 
 
 def _store(path: Path) -> Iterator[Finding]:
-    from gfm_ros.orchard.store import Store
+    from gfm_ros.store.store import Store
 
     with closing(Store(path)) as store, store.database.transaction() as sql:
         (verdict,) = sql.execute("PRAGMA quick_check(1)").fetchone()
@@ -95,19 +95,24 @@ def _store(path: Path) -> Iterator[Finding]:
 
 
 def _capture(name: str, model: str | None, crop: str | None, trees: "TreeList", rig: "Rig") -> Iterator[Finding]:
+    from gfm_ros.core.observation import Observation
+    from gfm_ros.core.times import utc_now
     from gfm_ros.detect.detector import Detector
-    from gfm_ros.detect.observation import Observation, observe_all
-    from gfm_ros.orchard.checkup import Checkup, working_range
-    from gfm_ros.orchard.crop import load_crop
-    from gfm_ros.orchard.datums import why_far
-    from gfm_ros.orchard.locator import Locator
-    from gfm_ros.times import utc_now
+    from gfm_ros.io.config import load_crop
+    from gfm_ros.observe.checkup import CaptureCheck, working_range
+    from gfm_ros.observe.pipeline import observe_all
+    from gfm_ros.trees.assignment import TreeAssigner
+    from gfm_ros.trees.coordinates import explain_distance
 
     findings: list[Finding] = []
     frames = _frames(name, rig, findings)
     yield from findings
     # Without a model, any will do for all but the objects' size.
-    detector, checkup, locator = Detector.load(model or "strawberry", throughput=True), Checkup(), Locator(trees)
+    detector, checkup, locator = (
+        Detector.load(model or "strawberry", throughput=True),
+        CaptureCheck(),
+        TreeAssigner(trees),
+    )
     seen, far = [], []
     for item in observe_all(frames, detector, pictures=False):
         if not isinstance(item, Observation):
@@ -120,17 +125,18 @@ def _capture(name: str, model: str | None, crop: str | None, trees: "TreeList", 
     yield not seen, f"{name}: read {len(seen)} frames" + (f" of up to {_FRAMES}." if len(seen) == _FRAMES else ".")
     yield from ((True, text) for text in checkup.findings(objects=bool(model)))
     if far:
-        yield True, f"{len(far)} frames {why_far(far[0], (each.position for each in trees.values() if each.position))}."
+        cause = explain_distance(far[0], (each.position for each in trees.values() if each.position))
+        yield True, f"{len(far)} frames {cause}."
     if seen and crop and (length := load_crop(crop).object_mm) and (metres := working_range(seen[0], length)):
         yield False, f"With this lens, keep within {metres:.1f} m of objects that are {length:g} mm long."
     if not model:
         yield False, "Give --model to check that the objects are large enough."
 
 
-def _frames(name: str, rig: "Rig", findings: list[Finding]) -> Iterator["Frame | Skipped"]:
+def _frames(name: str, rig: "Rig", findings: list[Finding]) -> Iterator["Frame | SkippedFrame"]:
+    from gfm_ros.core.times import utc_now
     from gfm_ros.ingest.sources import Kind, kind_of, open_source
     from gfm_ros.nodes.main import require_ros
-    from gfm_ros.times import utc_now
 
     if kind_of(name) is not Kind.TOPIC:
         source = open_source(name, utc_now, rig=rig)

@@ -10,8 +10,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gfm_ros.cli import options
-from gfm_ros.cli.console import tell
-from gfm_ros.errors import ConfigError
+from gfm_ros.cli.console import print_note
+from gfm_ros.core.errors import ConfigError
 
 _Undo = Annotated[bool, Option("--undo", help="Take it back.")]
 
@@ -23,9 +23,9 @@ def calibrate(
     as_json: options.AsJson = False,
 ) -> None:
     """Learn from trees counted in the field, and correct the counts of every tree."""
-    from gfm_ros.orchard import field_counts
-    from gfm_ros.orchard.calibration import MIN_TREES
-    from gfm_ros.orchard.store import Store
+    from gfm_ros.counting import field_counts
+    from gfm_ros.counting.calibration import MIN_TREES
+    from gfm_ros.store.store import Store
 
     if bool(counts) == undo:
         raise ConfigError("Give a file of counts, or --undo.")
@@ -35,7 +35,7 @@ def calibrate(
             return
         outcome = field_counts.calibrate(store, counts)
     if outcome.unmatched:
-        tell(f"{len(outcome.unmatched)} counts have no visit within a day: {', '.join(outcome.unmatched[:5])}.")
+        print_note(f"{len(outcome.unmatched)} counts have no visit within a day: {', '.join(outcome.unmatched[:5])}.")
     before, after = outcome.before, outcome.after
     if as_json:
         print(json.dumps(asdict(outcome)))
@@ -62,11 +62,11 @@ def correct(
     undo: _Undo = False,
 ) -> None:
     """Exclude a photo, count it for another tree, or set a tree's state until it is seen again."""
-    from gfm_ros.orchard import corrections
-    from gfm_ros.orchard.store import Store
-    from gfm_ros.times import parse_time, utc_now
-    from gfm_ros.window.assess import State
-    from gfm_ros.window.outlook import set_verdict
+    from gfm_ros.api import corrections
+    from gfm_ros.core.times import parse_time, utc_now
+    from gfm_ros.maturity.assess import State
+    from gfm_ros.maturity.orchard import set_verdict
+    from gfm_ros.store.store import Store
 
     states = {each.label: each for each in State if each}
     if (state or bool(tree) + exclude + undo != 1) if photo else (not tree or exclude or (state in states) == undo):
@@ -95,9 +95,9 @@ def receptive(
     undo: _Undo = False,
 ) -> None:
     """Record when the female trees are receptive. Hours for spraying are then listed for those days only."""
-    from gfm_ros.orchard.store import Store
-    from gfm_ros.times import parse_day
-    from gfm_ros.window.weather import set_receptive
+    from gfm_ros.core.times import parse_day
+    from gfm_ros.store.store import Store
+    from gfm_ros.weather.record import set_receptive
 
     with closing(Store(store_path, write=True)) as store:
         if not (rules := store.crop.spraying):

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from gfm_ros.cli import options
-from gfm_ros.cli.console import new_folder, progress, tell
-from gfm_ros.errors import ConfigError, DatasetError
+from gfm_ros.cli.console import new_folder, print_note, progress
+from gfm_ros.core.errors import ConfigError, DatasetError
 
 if TYPE_CHECKING:
-    from gfm_ros.labels.collection import Collection
+    from gfm_ros.datasets.collection import PhotoCollection
 
 
 def dataset(
@@ -31,10 +31,10 @@ def dataset(
     model: options.Model = None,
 ) -> None:
     """Make a data set from labelled photos, or pick the photos to label next. The originals are never changed."""
-    from gfm_ros.labels.build import name_classes, write_dataset
-    from gfm_ros.labels.collection import collect
-    from gfm_ros.labels.split import choose_val
-    from gfm_ros.orchard.crop import load_crop
+    from gfm_ros.datasets.build import name_classes, write_dataset
+    from gfm_ros.datasets.collection import collect
+    from gfm_ros.datasets.split import choose_val
+    from gfm_ros.io.config import load_crop
 
     if suggest:
         _suggest(collect([*sources, *[out] * out.is_dir()]), suggest, model, out)
@@ -52,23 +52,23 @@ def dataset(
         images = sum(progress(write_dataset(found, classes, held, folder), "Writing", len(found.labelled)))
     finally:
         for path, problem in found.problems:
-            tell(f"Left out {path}: {problem}.")
-    tell(f"{len(found.labelled)} photos gave {images} images. {len(held)} went to val, {method}.")
+            print_note(f"Left out {path}: {problem}.")
+    print_note(f"{len(found.labelled)} photos gave {images} images. {len(held)} went to val, {method}.")
     for name, photos in (("train", set(found.labelled) - held), ("val", held)):
         counts = Counter(each for photo in photos for each in photo.names)
-        tell(f"{name}: {', '.join(f'{counts[each]} {each}' for each in classes)}")
+        print_note(f"{name}: {', '.join(f'{counts[each]} {each}' for each in classes)}")
     print(folder / "data.yaml")
 
 
-def _suggest(found: "Collection", count: int, model: str | None, out: Path) -> None:
+def _suggest(found: "PhotoCollection", count: int, model: str | None, out: Path) -> None:
+    from gfm_ros.core.settings import DEFAULT_CONFIDENCE
+    from gfm_ros.datasets import suggest
     from gfm_ros.detect.detector import Detector
-    from gfm_ros.labels import suggest
-    from gfm_ros.settings import CONFIDENCE
 
-    detector = Detector.load(model, confidence=suggest.DOUBTFUL_FROM, throughput=False) if model else None
+    detector = Detector.load(model, confidence=suggest.SUGGEST_CONFIDENCE, throughput=False) if model else None
     candidates = suggest.consider(progress(found.unlabelled, "Looking", len(found.unlabelled)), detector)
     if not (chosen := suggest.pick(candidates, suggest.consider(found.labelled, None), count)):
         raise DatasetError("There is no sharp photo left without labels.")
     for candidate in chosen:
-        print(suggest.write_suggestion(candidate, out, CONFIDENCE if detector else None))
-    tell(f"Open {out} in X-AnyLabeling" + (", and correct the model's guesses." if detector else "."))
+        print(suggest.write_suggestion(candidate, out, DEFAULT_CONFIDENCE if detector else None))
+    print_note(f"Open {out} in X-AnyLabeling" + (", and correct the model's guesses." if detector else "."))

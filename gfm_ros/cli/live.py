@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gfm_ros.cli import options
-from gfm_ros.errors import ConfigError
+from gfm_ros.core.errors import ConfigError
 
 
 def live(

@@ -7,10 +7,10 @@ from typer import Option
 
 from gfm_ros.cli import options
 from gfm_ros.cli.console import progress, show
-from gfm_ros.errors import ConfigError
+from gfm_ros.core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from gfm_ros.detect.evaluate import Evaluation
+    from gfm_ros.evaluation.evaluator import Evaluation
 
 
 def export(
@@ -22,7 +22,7 @@ def export(
     fp32: Annotated[bool, Option("--fp32", help="Keep full precision; needs no --data.")] = False,
 ) -> None:
     """Export a checkpoint as an ONNX file that carries its stages, input size and provenance."""
-    from gfm_ros.detect.dataset import Dataset
+    from gfm_ros.datasets.yolo import Dataset
     from gfm_ros.training.checkpoint import load_checkpoint
     from gfm_ros.training.export import export as write
 
@@ -48,20 +48,20 @@ def evaluate(
     as_json: options.AsJson = False,
 ) -> None:
     """Score a model on a data set's val photos."""
-    from gfm_ros.detect.conditions import CONDITIONS
-    from gfm_ros.detect.dataset import Dataset
+    from gfm_ros.datasets.yolo import Dataset
     from gfm_ros.detect.detector import Detector
-    from gfm_ros.detect.evaluate import Trial
     from gfm_ros.detect.info import locate_model
+    from gfm_ros.evaluation.conditions import CONDITIONS
+    from gfm_ros.evaluation.evaluator import Evaluator
 
     if plot and plot.suffix != ".png":
         raise ConfigError(f"--plot must name a .png file, not {plot}.")
     detector, photos = Detector.load(model, size=size), Dataset(data).photos("val")
-    trial = Trial(detector, progress(photos, "Evaluating", len(photos)))
+    trial = Evaluator(detector, progress(photos, "Evaluating", len(photos)))
     evaluation = trial.evaluation()
     evaluation.megabytes = locate_model(model).stat().st_size / 1e6
     for name, condition in CONDITIONS.items() if conditions else ():
-        harder = Trial(detector, progress(photos, name.capitalize(), len(photos)), condition)
+        harder = Evaluator(detector, progress(photos, name.capitalize(), len(photos)), condition)
         evaluation.conditions[name] = harder.evaluation().map50
     if plot:
         from gfm_ros.training.plots import plot_scores

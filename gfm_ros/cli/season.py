@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option, echo
 
 from gfm_ros.cli import options
-from gfm_ros.cli.console import progress, tell
-from gfm_ros.errors import SourceError
+from gfm_ros.cli.console import print_note, progress
+from gfm_ros.core.errors import SourceError
 
 if TYPE_CHECKING:
-    from gfm_ros.report.today import Today
+    from gfm_ros.maturity.overview import Overview
 
 
 def survey(
@@ -34,20 +34,20 @@ def survey(
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Detect on this Ray cluster.")] = None,
 ) -> None:
     """Add a visit to the season. A subfolder, a QR tag or the camera's pose tells the tree."""
-    from gfm_ros.detect.cluster import Cluster
+    from gfm_ros.api.survey import survey_frames, survey_observations
+    from gfm_ros.core.times import end_of_day, parse_day, utc_now
+    from gfm_ros.counting.recorder import Recorder
     from gfm_ros.detect.detector import Detector
     from gfm_ros.detect.info import locate_model
-    from gfm_ros.detect.jsonl import read_observations
-    from gfm_ros.detect.observation import observe_all
     from gfm_ros.ingest.sources import Kind, kind_of, open_source
-    from gfm_ros.orchard.recorder import Recorder
-    from gfm_ros.orchard.store import Store, choose_crop
-    from gfm_ros.orchard.survey import survey_frames, survey_observations
-    from gfm_ros.orchard.trees import read_trees
+    from gfm_ros.io.config import load_rig
+    from gfm_ros.io.detections_file import read_observations
+    from gfm_ros.maturity.overview import Overview
+    from gfm_ros.observe.cluster import RayCluster
+    from gfm_ros.observe.pipeline import observe_all
     from gfm_ros.report.status import as_table
-    from gfm_ros.report.today import Today
-    from gfm_ros.settings import load_rig
-    from gfm_ros.times import end_of_day, parse_day, utc_now
+    from gfm_ros.store.store import Store, choose_crop
+    from gfm_ros.trees.tree_lists import read_trees
 
     # Everything is opened and checked before the store is touched.
     files = [name for name in sources if kind_of(name) is Kind.DETECTIONS]
@@ -60,9 +60,9 @@ def survey(
     if detector:
         profile.require_model(detector.info.stages)
     if simulated := bool(detector and detector.info.simulated):
-        tell("This model knows rendered cones only, so every result is marked as simulated.")
+        print_note("This model knows rendered cones only, so every result is marked as simulated.")
     day, listed = parse_day(date) if date else None, read_trees(trees, trees_crs) if trees else None
-    observer = Cluster(ray, locate_model(model), settings) if ray and detector else observe_all
+    observer = RayCluster(ray, locate_model(model), settings) if ray and detector else observe_all
 
     with closing(Store(store_path, crop=profile, timezone=timezone or "", trees=listed, simulated=simulated)) as store:
         recorder, skipped = Recorder(store, day=day, redate=redate), 0
@@ -71,12 +71,12 @@ def survey(
         for source in pictures:
             assert detector
             for item in survey_frames(progress(source.frames, "Surveying", source.total), detector, recorder, observer):
-                tell(item)
+                print_note(item)
                 skipped += 1
 
-        tell(f"Frames: {recorder.added} added, {recorder.repeated} already in the season, {skipped} unreadable.")
+        print_note(f"Frames: {recorder.added} added, {recorder.repeated} already in the season, {skipped} unreadable.")
         for note, count in recorder.notes.items():
-            tell(f"{count} frames {note}.")
+            print_note(f"{count} frames {note}.")
         if recorder.undated:
             raise SourceError(
                 f"{recorder.undated} frames carry no capture time and were left out. Say which day they are from, "
@@ -84,7 +84,7 @@ def survey(
             )
         if not (now := recorder.latest):
             raise SourceError("There was no frame to add.")
-        echo(as_table(Today(store, now, until=end_of_day(now, store.zone))))
+        echo(as_table(Overview(store, now, until=end_of_day(now, store.zone))))
 
 
 def status(store_path: options.StorePath, at: options.At = None, as_json: options.AsJson = False) -> None:
@@ -109,15 +109,15 @@ def report(
 
 
 @contextmanager
-def _today(path: Path, at: str | None, language: str) -> Iterator["Today"]:
+def _today(path: Path, at: str | None, language: str) -> Iterator["Overview"]:
     import gc
 
-    from gfm_ros.orchard.store import Store
-    from gfm_ros.report.today import Today
-    from gfm_ros.times import parse_time, utc_now
-    from gfm_ros.words import Words
+    from gfm_ros.core.times import parse_time, utc_now
+    from gfm_ros.io.translations import Translator
+    from gfm_ros.maturity.overview import Overview
+    from gfm_ros.store.store import Store
 
     gc.disable()  # A large orchard makes a million objects and no garbage.
     with closing(Store(path)) as store:
         until = parse_time(at, store.zone) if at else None
-        yield Today(store, until or utc_now(), Words(language), until=until)
+        yield Overview(store, until or utc_now(), Translator(language), until=until)

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer, echo
 
 from gfm_ros.cli import options
-from gfm_ros.cli.console import new_folder, progress, tell
+from gfm_ros.cli.console import new_folder, print_note, progress
 
 app = Typer(help="Write the simulated orchard as a data set, a photo folder or a bag.", no_args_is_help=True)
 
@@ -27,21 +27,22 @@ def demo(
     """Play a simulated season from start to finish, without ROS."""
     from tempfile import mkdtemp
 
-    from gfm_ros.detect.annotate import annotate
+    from gfm_ros.alerts.alerts import Announcer
+    from gfm_ros.core.observation import Observation
+    from gfm_ros.counting.recorder import Recorder
     from gfm_ros.detect.detector import Detector
-    from gfm_ros.detect.observation import Observation, observe
-    from gfm_ros.ingest.images import encode_jpeg
-    from gfm_ros.orchard.crop import load_crop
-    from gfm_ros.orchard.recorder import Recorder
-    from gfm_ros.orchard.store import Store
+    from gfm_ros.io.config import load_crop
+    from gfm_ros.io.images import encode_jpeg
+    from gfm_ros.maturity.monitor import Monitor
+    from gfm_ros.maturity.overview import Overview
+    from gfm_ros.observe.pipeline import observe
+    from gfm_ros.report.annotate import annotate
     from gfm_ros.report.page import write_report
     from gfm_ros.report.status import as_table
-    from gfm_ros.report.today import Today
-    from gfm_ros.simulate.season import CROP, MODEL, TIMEZONE, Season
-    from gfm_ros.window.alerts import Announcer
-    from gfm_ros.window.monitor import Monitor
+    from gfm_ros.simulate.season import CROP, MODEL, TIMEZONE, SimulatedSeason
+    from gfm_ros.store.store import Store
 
-    season, detector, variety = Season(seed=seed), Detector.load(MODEL), -1
+    season, detector, variety = SimulatedSeason(seed=seed), Detector.load(MODEL), -1
     with ExitStack() as stack:
         folder = new_folder(out) if out else Path(mkdtemp(prefix="gfm-demo-"))
         store = Store(folder / "season.db", crop=load_crop(CROP), timezone=TIMEZONE, trees=season.tree_list())
@@ -57,9 +58,9 @@ def demo(
             if (rarest := min(observation.detections.counts().values())) > variety:
                 variety = rarest
                 (folder / "annotated.jpg").write_bytes(encode_jpeg(annotate(view.frame.picture, observation)))
-        echo(as_table(today := Today(store, monitor.now)))
+        echo(as_table(today := Overview(store, monitor.now)))
         print(f"\nThe report is {write_report(today, folder)}")
-    tell("These trees are rendered, and so is all that the model has seen. It knows nothing of real Torreya.")
+    print_note("These trees are rendered, and so is all that the model has seen. It knows nothing of real Torreya.")
 
 
 @app.command()
@@ -93,9 +94,9 @@ def bag(
 
 def _record(folder: Path, *, as_bag: bool, **shape: int | None) -> None:
     from gfm_ros.simulate.recordings import write_bag, write_photos
-    from gfm_ros.simulate.season import Season
+    from gfm_ros.simulate.season import SimulatedSeason
 
-    season = Season(**{name: value for name, value in shape.items() if value is not None})
+    season = SimulatedSeason(**{name: value for name, value in shape.items() if value is not None})
     deque(
         progress((write_bag if as_bag else write_photos)(season, new_folder(folder)), "Rendering", len(season)),
         maxlen=0,

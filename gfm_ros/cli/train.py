@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from gfm_ros.cli import options
-from gfm_ros.cli.console import progress, tell
+from gfm_ros.cli.console import print_note, progress
 from gfm_ros.cli.models import show_evaluation
-from gfm_ros.errors import ConfigError
+from gfm_ros.core.errors import ConfigError
 
 if TYPE_CHECKING:
     from gfm_ros.training.run import Run
@@ -91,9 +91,9 @@ def _make(
     prunes: bool,
     **changes: object,
 ) -> None:
-    from gfm_ros.detect.dataset import Dataset
+    from gfm_ros.datasets.yolo import Dataset
     from gfm_ros.training.checkpoint import load_checkpoint
-    from gfm_ros.training.deliver import deliver
+    from gfm_ros.training.outputs import write_outputs
     from gfm_ros.training.pipeline import pruning_runs
     from gfm_ros.training.pruning import require_prunable
     from gfm_ros.training.recipe import load_recipe
@@ -119,9 +119,9 @@ def _make(
     if prunes:
         assert start
         folders += [_finish(run, run.folder.name.capitalize()) for run in pruning_runs(datasets, settings, out, start)]
-    tell("Exporting and evaluating.")
-    show_evaluation(deliver(folders, datasets, out, unpruned=start if prunes else None))
-    tell(f"Wrote {out / 'model.onnx'}. Finish {out / 'crop.yaml'} before you survey with it.")
+    print_note("Exporting and evaluating.")
+    show_evaluation(write_outputs(folders, datasets, out, unpruned=start if prunes else None))
+    print_note(f"Wrote {out / 'model.onnx'}. Finish {out / 'crop.yaml'} before you survey with it.")
 
 
 def _finish(run: "Run", description: str) -> Path:

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from gfm_ros.core.detections import Detections
+from gfm_ros.core.frame import Pixels
+from gfm_ros.core.settings import DEFAULT_CONFIDENCE
 from gfm_ros.detect import tiling
 from gfm_ros.detect.decode import Floats, suppress_xyxy
-from gfm_ros.detect.detections import Detections
 from gfm_ros.detect.heads import Head, head_of
 from gfm_ros.detect.info import locate_model
 from gfm_ros.detect.runtimes import open_runtime
-from gfm_ros.ingest.images import Pixels, scale_to
-from gfm_ros.settings import CONFIDENCE
+from gfm_ros.io.images import scale_to
 
 OVERLAP = 0.55
 """Boxes with more intersection over union than this are one object."""
@@ -22,7 +23,7 @@ _RANKED_FROM = 0.001
 class Detector:
     """One stage and one box for each object. A frame is scaled to `size` if that is given, else tiled as needed."""
 
-    def __init__(self, head: Head, *, size: int | None = None, confidence: float = CONFIDENCE) -> None:
+    def __init__(self, head: Head, *, size: int | None = None, confidence: float = DEFAULT_CONFIDENCE) -> None:
         self.head, self.info, self._size, self.confidence = head, head.info, size, confidence
         self.signature = f"{head.identity} {size or 'auto'} {confidence}"
         """Equal for detectors that give equal results."""
@@ -34,7 +35,7 @@ class Detector:
         model: str | Path | None,
         *,
         size: int | None = None,
-        confidence: float = CONFIDENCE,
+        confidence: float = DEFAULT_CONFIDENCE,
         backend: str = "",
         device: str = "",
         throughput: bool = False,
@@ -67,11 +68,11 @@ class Detector:
         image = scale_to(image, side := self.side_for(extent))
         tiled = not self._size and side > self.info.size
         found = self._tiled(image, confidence) if tiled else self._whole(image, confidence)
-        return found.moved(scale=(extent[0] / image.shape[1], extent[1] / image.shape[0]), within=extent)
+        return found.transformed(scale=(extent[0] / image.shape[1], extent[1] / image.shape[0]), within=extent)
 
     def _whole(self, image: Pixels, confidence: float) -> Detections:
-        found = self.head.propose(image, confidence).moved(within=image.shape[1::-1])
-        return _distinct(found[(found.boxes[:, 2:] > found.boxes[:, :2]).all(axis=1)], confidence)
+        found = self.head.propose(image, confidence).transformed(within=image.shape[1::-1])
+        return _distinct(found[(found.xyxy[:, 2:] > found.xyxy[:, :2]).all(axis=1)], confidence)
 
     def _tiled(self, image: Pixels, confidence: float) -> Detections:
         levels: list[tiling.Level] = []
@@ -85,12 +86,12 @@ class Detector:
                 return level.whole(self._whole(image[top:bottom, left:right], confidence), tile)
 
             pending.append(self._map(look, level.tiles))
-        found = [Detections.joined(list(tiles)) for tiles in pending]
+        found = [Detections.concatenate(list(tiles)) for tiles in pending]
         joined = tiling.join(levels, found, self.info, self.confidence)
-        return _distinct(joined[joined.scores > confidence], confidence)
+        return _distinct(joined[joined.confidence > confidence], confidence)
 
 
 def _distinct(found: Detections, confidence: float) -> Detections:
     """A ranking keeps each stage's best box for an object; otherwise an object has one."""
-    groups = found.labels if confidence == _RANKED_FROM else np.zeros_like(found.labels)
-    return found[suppress_xyxy(found.boxes, found.scores, groups, OVERLAP)]
+    groups = found.class_id if confidence == _RANKED_FROM else np.zeros_like(found.class_id)
+    return found[suppress_xyxy(found.xyxy, found.confidence, groups, OVERLAP)]

@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 from pydantic import ValidationError
 
+from gfm_ros.core.detections import Detections
+from gfm_ros.core.errors import ModelError
+from gfm_ros.core.frame import Pixels
 from gfm_ros.detect.decode import Floats, anchors, candidates, sides_to_xyxy
-from gfm_ros.detect.detections import Detections
 from gfm_ros.detect.info import METADATA_KEY, STRIDES, ModelInfo, parse_info
 from gfm_ros.detect.runtimes import Runtime
-from gfm_ros.errors import ModelError
-from gfm_ros.ingest.images import PADDING, Pixels, scale_to
+from gfm_ros.io.images import PADDING, scale_to
 
 
 class Head(ABC):
@@ -94,7 +95,7 @@ class UltralyticsExport(Head):
             middles, halves = rows[:2, cells].T, rows[2:4, cells].T / 2
             boxes = np.hstack([middles - halves, middles + halves])
             found = Detections.of(self.info.stages, boxes, labels, rows[4 + labels, cells])
-        return found.moved(scale=longer / max(fitted.shape[:2]))
+        return found.transformed(scale=longer / max(fitted.shape[:2]))
 
 
 def head_of(runtime: Runtime, path: Path) -> Head:

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from gfm_ros.errors import ModelError
-from gfm_ros.resources import locate
-from gfm_ros.schema import explain
+from gfm_ros.core.errors import ModelError
+from gfm_ros.core.schema import describe_errors
+from gfm_ros.io.resources import locate
 
 METADATA_KEY = "gfm"
 STRIDES = (8, 16, 32)
@@ -43,7 +43,7 @@ def parse_info(text: str | None, path: Path) -> ModelInfo:
     try:
         return ModelInfo.model_validate_json(text)
     except ValidationError as error:
-        raise ModelError(f"{path} is damaged or from a newer gfm_ros ({explain(error)}).") from error
+        raise ModelError(f"{path} is damaged or from a newer gfm_ros ({describe_errors(error)}).") from error
 
 
 def locate_model(name_or_path: str | Path | None) -> Path:

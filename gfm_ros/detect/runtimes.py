@@ -11,10 +11,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from gfm_ros.core.capture import content_id
+from gfm_ros.core.errors import ConfigError, ModelError, SetupError
 from gfm_ros.detect.decode import Floats
-from gfm_ros.errors import ConfigError, ModelError, SetupError
-from gfm_ros.ingest.frame import content_id
-from gfm_ros.offline import silence_onnxruntime, silence_openvino
+from gfm_ros.io.telemetry import silence_onnxruntime, silence_openvino
 
 MAX_MODEL_BYTES = 2**30
 MAX_STREAMS = 8

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gfm_ros.core.detections import Detections, areas_xyxy, iou_xyxy, overlap_xyxy
 from gfm_ros.detect.decode import Floats
-from gfm_ros.detect.detections import Detections, areas_xyxy, iou_xyxy, overlap_xyxy
 from gfm_ros.detect.info import STRIDES, ModelInfo
 
 TILED_FROM = 1.5
@@ -37,10 +37,10 @@ class Level:
 
     def whole(self, found: Detections, tile: Floats) -> Detections:
         """Move a tile's boxes into the level, leaving out those that a seam cuts."""
-        found = found.moved(shift=tile[:2])
-        middles = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
+        found = found.transformed(shift=tile[:2])
+        middles = (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2
         # A sliver's box need not touch the edge, but its middle is near it.
-        clear = self._inside(found.boxes, tile, _EDGE) & self._inside(np.tile(middles, 2), tile, self.overlap / 4)
+        clear = self._inside(found.xyxy, tile, _EDGE) & self._inside(np.tile(middles, 2), tile, self.overlap / 4)
         return found[clear]
 
     def holds(self, boxes: Floats) -> np.ndarray:
@@ -93,24 +93,24 @@ def join(levels: Sequence[Level], found: Sequence[Detections], info: ModelInfo, 
     """Join the levels' objects, finest first, in the finest's pixels. One that scores `sure` replaces its pieces."""
     joined = found[0]
     for finer, level, coarse in zip(levels, levels[1:], found[1:], strict=False):
-        coarse = coarse.moved(scale=np.divide(finer.extent, level.extent))
-        large, cut = coarse.lengths() > largest_object(info), ~finer.holds(coarse.boxes)
-        coarse = coarse.moved(scale=np.divide(levels[0].extent, finer.extent))
+        coarse = coarse.transformed(scale=np.divide(finer.extent, level.extent))
+        large, cut = coarse.lengths() > largest_object(info), ~finer.holds(coarse.xyxy)
+        coarse = coarse.transformed(scale=np.divide(levels[0].extent, finer.extent))
         close_up = _is_close_up(coarse[large | ~cut], joined)
         large |= close_up
-        wholes, areas = coarse.boxes[large & (coarse.scores >= sure)], areas_xyxy(joined.boxes)[:, None]
-        pieces = (overlap_xyxy(joined.boxes, wholes) > _PIECE * areas) & (areas < 0.55 * areas_xyxy(wholes))
+        wholes, areas = coarse.xyxy[large & (coarse.confidence >= sure)], areas_xyxy(joined.xyxy)[:, None]
+        pieces = (overlap_xyxy(joined.xyxy, wholes) > _PIECE * areas) & (areas < 0.55 * areas_xyxy(wholes))
         joined = joined[~pieces.any(axis=1)]
         if close_up:
-            joined = replace(joined, scores=joined.scores**_DOUBT)
-        joined = Detections.joined([joined, coarse[large | cut]])
+            joined = replace(joined, confidence=joined.confidence**_DOUBT)
+        joined = Detections.concatenate([joined, coarse[large | cut]])
     return joined
 
 
 def _is_close_up(coarse: Detections, finer: Detections) -> bool:
     """Say whether looking closer does not help with the objects that are clear from afar, and finds few others."""
-    clear = coarse[coarse.scores > _CLEAR]
-    if (finer.scores > _CLEAR).sum() >= _FEW * len(clear):
+    clear = coarse[coarse.confidence > _CLEAR]
+    if (finer.confidence > _CLEAR).sum() >= _FEW * len(clear):
         return False
-    closer = ((iou_xyxy(clear.boxes, finer.boxes) > 0.5) * finer.scores).max(axis=1, initial=0)
-    return bool(clear.scores.mean() > closer.mean())
+    closer = ((iou_xyxy(clear.xyxy, finer.xyxy) > 0.5) * finer.confidence).max(axis=1, initial=0)
+    return bool(clear.confidence.mean() > closer.mean())

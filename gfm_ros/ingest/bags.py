@@ -12,11 +12,12 @@ from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.interfaces import Connection
 from rosbags.typesys import Stores, get_typestore
 
-from gfm_ros.errors import GfmError, SourceError
-from gfm_ros.ingest.frame import Capture, Frame, Skipped, Source
-from gfm_ros.ingest.joiner import STAMPED_TREE, TREE, Joiner, context_topics
+from gfm_ros.core.capture import Capture
+from gfm_ros.core.errors import GfmError, SourceError
+from gfm_ros.core.frame import Frame, SkippedFrame, Source
+from gfm_ros.core.settings import Rig
 from gfm_ros.ingest.ros_images import COMPRESSED_IMAGE, IMAGE
-from gfm_ros.settings import Rig
+from gfm_ros.ingest.synchronizer import STAMPED_TREE, TREE, PoseSynchronizer, context_topics
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -34,25 +35,25 @@ def open_bag(path: Path, origin: Capture, rig: Rig) -> Source:
     return Source(_frames(path, origin, rig, total), total)
 
 
-def _frames(path: Path, origin: Capture, rig: Rig, declared: int) -> Iterator[Frame | Skipped]:
-    joiner, read = Joiner(origin.source, wait=_WAIT_NS, rig=rig), 0
+def _frames(path: Path, origin: Capture, rig: Rig, declared: int) -> Iterator[Frame | SkippedFrame]:
+    synchronizer, read = PoseSynchronizer(origin.source, wait=_WAIT_NS, rig=rig), 0
 
     def release(now: float) -> Iterator[Frame]:
-        for frame in joiner.release(now):
+        for frame in synchronizer.release(now):
             yield replace(frame, capture=replace(frame.capture, folders=origin.folders))
 
     with _reading(path) as reader:
         images = _images(reader, path, rig.bag_topic)
         context = list(_context(reader, rig, images[0].topic))
-        joiner.expected = {each.msgtype for each in context}
+        synchronizer.expected = {each.msgtype for each in context}
         for connection, logged, data in reader.messages(images + context):
             read += connection.topic == images[0].topic
             try:
                 message = reader.deserialize(data, connection.msgtype)
             except AnyReaderError:
-                yield Skipped(origin.source, f"a damaged message on {connection.topic}")
+                yield SkippedFrame(origin.source, f"a damaged message on {connection.topic}")
                 continue
-            joiner.add(connection.msgtype, message, sent=logged, clock=logged, arrived=logged)
+            synchronizer.add(connection.msgtype, message, sent=logged, clock=logged, arrived=logged)
             yield from release(logged)
     yield from release(float("inf"))
     if read < declared:

@@ -11,12 +11,14 @@ from typing import Any
 
 from PIL.ExifTags import GPS, IFD, Base
 
-from gfm_ros.errors import FrameError
-from gfm_ros.ingest.frame import Aim, Capture, Encoded, Frame, Position, Skipped, content_id
-from gfm_ros.ingest.images import open_photo
-from gfm_ros.ingest.pose import lens_of
+from gfm_ros.core.camera import intrinsics_from_focal_length
+from gfm_ros.core.capture import CameraGeometry, Capture, Position, content_id
+from gfm_ros.core.errors import FrameError
+from gfm_ros.core.frame import Frame, SkippedFrame
+from gfm_ros.core.times import plausible_time
+from gfm_ros.ingest.pictures import EncodedPicture
 from gfm_ros.ingest.xmp import Xmp
-from gfm_ros.times import plausible
+from gfm_ros.io.images import open_photo
 
 MAX_FILE_BYTES = 2**30
 PHONE_ERROR_M = 8.0
@@ -24,32 +26,32 @@ _EDITORS = re.compile(r"photoshop|lightroom|gimp|viewer|editor|snapseed|picasa|p
 _BAD_TAG = (KeyError, TypeError, ValueError, ZeroDivisionError)
 
 
-def read_photo(path: Path, origin: Capture) -> Frame | Skipped:
+def read_photo(path: Path, origin: Capture) -> Frame | SkippedFrame:
     """Read the file at `path`, whose source and folders are those of `origin`."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            return Skipped(origin.source, "larger than the limit of 1 GiB")
-        picture = Encoded(path.read_bytes())
+            return SkippedFrame(origin.source, "larger than the limit of 1 GiB")
+        picture = EncodedPicture(path.read_bytes())
         with open_photo(picture.data) as photo:
             exif = photo.getexif()
             details, gps = exif.get_ifd(IFD.Exif), exif.get_ifd(IFD.GPSInfo)
             xmp, extent = Xmp(photo.info.get("xmp") or b""), photo.size
     except OSError as error:
-        return Skipped(origin.source, error.strerror or str(error))
+        return SkippedFrame(origin.source, error.strerror or str(error))
     except FrameError as error:
-        return Skipped(origin.source, str(error))
+        return SkippedFrame(origin.source, str(error))
     if xmp.text("imagesource").startswith(("Infrared", "MS_")) or xmp.text("bandname"):
-        return Skipped(origin.source, "a thermal or single-band picture")
+        return SkippedFrame(origin.source, "a thermal or single-band picture")
     edited = bool(_EDITORS.search(f"{exif.get(Base.Software)} {xmp.text('creatortool')}")) or _cropped(details, extent)
     heading, pitch, roll = xmp.angles() or (None if xmp.from_drone else _number(gps, GPS.GPSImgDirection), None, None)
-    lens = None if edited else lens_of(_focal_mm(details, xmp))
+    lens = None if edited else intrinsics_from_focal_length(_focal_mm(details, xmp))
     capture = replace(
         origin,
         id=content_id(picture.data),
         time=_time(details),
         position=_position(gps) or _xmp_position(xmp),
         heading=heading,
-        aim=Aim(pitch, roll, lens, _position_error(gps, xmp)),
+        geometry=CameraGeometry(pitch, roll, lens, _position_error(gps, xmp)),
         edited=edited,
         simulated=picture.simulated,
     )
@@ -74,7 +76,7 @@ def _time(tags: Mapping[int, Any]) -> datetime | None:
             time = datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S")
             with suppress(*_BAD_TAG):
                 time = time.replace(tzinfo=datetime.strptime(str(tags[offset]).strip("\0 "), "%z").tzinfo)
-            return plausible(time)
+            return plausible_time(time)
     return None
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from rosbags.image import ImageError
 from rosbags.image.image import image_to_cvimage, to_cvtype
 
-from gfm_ros.errors import FrameError
-from gfm_ros.ingest.frame import Encoded
-from gfm_ros.ingest.images import Pixels, Side
+from gfm_ros.core.errors import FrameError
+from gfm_ros.core.frame import MinSide, Pixels
+from gfm_ros.ingest.pictures import EncodedPicture
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 _UNNAMED = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "yuyv": "yuv422_yuy2", "uyvy": "yuv422"}
@@ -38,7 +38,7 @@ class RawImage:
     def extent(self) -> tuple[int, int]:
         return self.width, self.height
 
-    def decode(self, size: Side = None) -> tuple[Pixels, tuple[int, int]]:
+    def decode(self, size: MinSide = None) -> tuple[Pixels, tuple[int, int]]:
         encoding = _UNNAMED.get(self.encoding, self.encoding)
         try:
             bits, _, _, channels = to_cvtype(encoding)
@@ -64,9 +64,9 @@ class RawImage:
             raise FrameError(f"the encoding '{self.encoding}' cannot be turned into colour") from error
 
 
-def picture_of(message: Any) -> RawImage | Encoded:
+def picture_of(message: Any) -> RawImage | EncodedPicture:
     """Wrap an Image or a CompressedImage without decoding it."""
     if hasattr(message, "format"):
-        return Encoded(message.data.tobytes())
+        return EncodedPicture(message.data.tobytes())
     layout = message.encoding, message.width, message.height, message.step, bool(message.is_bigendian)
     return RawImage(message.data, *layout)

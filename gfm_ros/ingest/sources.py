@@ -9,12 +9,13 @@ from datetime import date, datetime
 from enum import Enum, auto
 from pathlib import Path
 
-from gfm_ros.errors import SourceError
-from gfm_ros.ingest.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES, walk
-from gfm_ros.ingest.frame import Capture, Frame, Skipped, Source
+from gfm_ros.core.camera import apply_rig
+from gfm_ros.core.capture import Capture
+from gfm_ros.core.errors import SourceError
+from gfm_ros.core.frame import Frame, SkippedFrame, Source
+from gfm_ros.core.settings import Rig
 from gfm_ros.ingest.photos import photo_time, read_photo
-from gfm_ros.ingest.pose import rigged
-from gfm_ros.settings import Rig
+from gfm_ros.io.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES, walk
 
 _BAG_SUFFIXES = frozenset({".db3", ".mcap", ".bag", ".zstd"})
 _MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES
@@ -80,13 +81,13 @@ def open_source(name: str, clock: Callable[[], datetime], *, rig: Rig | None = N
         files.sort(key=lambda file: time.date() if (time := photo_time(file)) else date.max)
     only_photos = all(file.suffix.lower() in PHOTO_SUFFIXES for file in files)
     frames = (
-        replace(each, capture=rigged(each.capture, rig)) if isinstance(each, Frame) else each
+        replace(each, capture=apply_rig(each.capture, rig)) if isinstance(each, Frame) else each
         for each in _read_files(files, root)
     )
     return Source(frames, len(files) if only_photos else None)
 
 
-def _read_files(files: list[Path], root: Path) -> Iterator[Frame | Skipped]:
+def _read_files(files: list[Path], root: Path) -> Iterator[Frame | SkippedFrame]:
     for path in files:
         if path.suffix.lower() in PHOTO_SUFFIXES:
             yield read_photo(path, origin_of(path, root))

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from gfm_ros.errors import SourceError
-from gfm_ros.ingest.frame import Aim, Capture, Position
-from gfm_ros.ingest.pose import lens_of
-from gfm_ros.times import plausible
+from gfm_ros.core.camera import intrinsics_from_focal_length
+from gfm_ros.core.capture import CameraGeometry, Capture, Position
+from gfm_ros.core.errors import SourceError
+from gfm_ros.core.times import plausible_time
 
 MAX_BYTES = 256 * 2**20
 _LIFE_S = 1.1
@@ -29,7 +29,7 @@ class Cue:
     time: datetime | None
     position: Position | None
     heading: float | None
-    aim: Aim
+    geometry: CameraGeometry
 
 
 class FlightLog:
@@ -63,10 +63,10 @@ class FlightLog:
         if cue.start < seconds < following.start < cue.start + _LIFE_S:
             share = (seconds - cue.start) / (following.start - cue.start)
             if position and following.position:
-                position = position.towards(following.position, share)
+                position = position.interpolate(following.position, share)
             if heading is not None and following.heading is not None:
                 heading = (heading + share * ((following.heading - heading + 180) % 360 - 180)) % 360
-        return replace(capture, position=position, heading=heading, aim=cue.aim)
+        return replace(capture, position=position, heading=heading, geometry=cue.geometry)
 
 
 def _cue(hours: str, minutes: str, seconds: str, milliseconds: str, text: str) -> Cue:
@@ -85,15 +85,17 @@ def _cue(hours: str, minutes: str, seconds: str, milliseconds: str, text: str) -
     pitch, roll, yaw = gimbal.groups() if gimbal else (values.get(f"gb_{axis}") for axis in ("pitch", "roll", "yaw"))
     # Older firmware writes tenths of a millimetre, without a point.
     focal = float(written := values.get("focal_len", "0")) / (1 if "." in written else 10)
-    lens = lens_of(focal * float(zoom) if "." in (zoom := values.get("dzoom_ratio", "")) else focal)
-    aim = Aim(float(pitch) if pitch else None, float(roll) if roll else None, lens, error)
+    lens = intrinsics_from_focal_length(
+        focal * float(zoom) if "." in (zoom := values.get("dzoom_ratio", "")) else focal
+    )
+    geometry = CameraGeometry(float(pitch) if pitch else None, float(roll) if roll else None, lens, error)
     start = 3600 * int(hours) + 60 * int(minutes) + int(seconds) + int(milliseconds) / 1000
-    return Cue(start, _time(text), position, float(yaw) % 360 if yaw else None, aim)
+    return Cue(start, _time(text), position, float(yaw) % 360 if yaw else None, geometry)
 
 
 def _time(text: str) -> datetime | None:
     if found := _DATE.search(text):
         year, month, day, hour, minute, second, milliseconds = map(int, found.groups("0"))
         with suppress(ValueError):
-            return plausible(datetime(year, month, day, hour, minute, second, 1000 * milliseconds))
+            return plausible_time(datetime(year, month, day, hour, minute, second, 1000 * milliseconds))
     return None

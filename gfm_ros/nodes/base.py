@@ -14,9 +14,9 @@ from rclpy.exceptions import InvalidParameterTypeException, InvalidParameterValu
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPolicy
 
-from gfm_ros.errors import ConfigError
-from gfm_ros.schema import validate
-from gfm_ros.times import from_microseconds
+from gfm_ros.core.errors import ConfigError
+from gfm_ros.core.schema import validate
+from gfm_ros.core.times import from_microseconds
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -24,7 +24,7 @@ FLUSH_TIMEOUT = Duration(seconds=1)
 _REMIND_S = 30.0
 
 
-def kept(depth: int | None = None) -> QoSProfile:
+def transient_local_qos(depth: int | None = None) -> QoSProfile:
     """Reliable and transient local, keeping the last `depth` messages, or all."""
     return QoSProfile(
         reliability=ReliabilityPolicy.RELIABLE,

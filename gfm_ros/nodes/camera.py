@@ -9,18 +9,18 @@ from typing import Any
 
 from rclpy.node import Node
 
-from gfm_ros.errors import SourceError
-from gfm_ros.ingest.files import public_url
-from gfm_ros.ingest.frame import Frame, Skipped, Source
-from gfm_ros.ingest.joiner import INFO, STAMPED_TREE, TREE, Joiner, context_topics
+from gfm_ros.core.errors import SourceError
+from gfm_ros.core.frame import Frame, SkippedFrame, Source
+from gfm_ros.core.settings import SOURCE_VARIABLE, CameraSettings
+from gfm_ros.core.times import machine_zone, parse_zone, plausible_time
 from gfm_ros.ingest.ros_images import COMPRESSED_IMAGE, IMAGE
 from gfm_ros.ingest.sources import Kind, kind_of, open_source
+from gfm_ros.ingest.synchronizer import INFO, STAMPED_TREE, TREE, PoseSynchronizer, context_topics
+from gfm_ros.io.files import public_url
 from gfm_ros.nodes.base import OrchardNode
-from gfm_ros.nodes.handover import Handover
+from gfm_ros.nodes.frame_queue import FrameQueue
 from gfm_ros.nodes.subscriber import AdaptiveSubscriber
-from gfm_ros.settings import SOURCE_VARIABLE, CameraSettings
-from gfm_ros.simulate.season import Season
-from gfm_ros.times import machine_zone, parse_zone, plausible
+from gfm_ros.simulate.season import SimulatedSeason
 
 SILENCE_S, MAX_SKEW_S, RECONNECT_S = 5.0, 60.0, 1.0
 LIVE_WAIT_NS = 250_000_000
@@ -39,7 +39,7 @@ class CameraNode(OrchardNode[CameraSettings]):
         kind = kind_of(name) if name else Kind.FILES
         finite = kind in {Kind.FILES, Kind.BAG}
         self.zone = parse_zone(self.settings.timezone or machine_zone())
-        self.handover = Handover(lossless=finite or self.settings.lossless, finite=finite)
+        self.frame_queue = FrameQueue(lossless=finite or self.settings.lossless, finite=finite)
         self._frames = self._unreadable = 0
         self._last_frame, self._skew = time.monotonic(), 0.0
         self._closing = Event()
@@ -52,23 +52,23 @@ class CameraNode(OrchardNode[CameraSettings]):
             source = open_source(name, self.now, rig=self.settings, by_day=True)
         else:
             self.log.info("No source was given: playing the simulated orchard.")
-            source = Season(seed=self.settings.seed).source()
+            source = SimulatedSeason(seed=self.settings.seed).source()
         self._reader = Thread(target=self._read, args=[source], daemon=True)
         self._reader.start()
 
     def _read(self, source: Source) -> None:
-        period = 1 / self.settings.rate if self.settings.rate and self.handover.finite else 0
+        period = 1 / self.settings.rate if self.settings.rate and self.frame_queue.finite else 0
         try:
-            for item in source.frames if self.handover.finite else self._reconnecting(source):
+            for item in source.frames if self.frame_queue.finite else self._reconnecting(source):
                 if self._closing.wait(max(0.0, self._last_frame + period - time.monotonic())):
                     break
                 self._pass_on(item)
         except Exception as error:
-            self.handover.end(error)
+            self.frame_queue.end(error)
         else:
-            self.handover.end()
+            self.frame_queue.end()
 
-    def _reconnecting(self, source: Source) -> Iterator[Frame | Skipped]:
+    def _reconnecting(self, source: Source) -> Iterator[Frame | SkippedFrame]:
         """A camera that has worked is tried again until it returns. One that never has is a mistake."""
         while True:
             try:
@@ -91,17 +91,17 @@ class CameraNode(OrchardNode[CameraSettings]):
         self.subscribers = [
             AdaptiveSubscriber(self, name, kinds, self._on_message, lossless=lossless) for name, kinds in wanted.items()
         ]
-        self._joiner = Joiner(
+        self._synchronizer = PoseSynchronizer(
             self.subscribers[0].topic, wait=REPLAY_WAIT_NS if lossless else LIVE_WAIT_NS, rig=self.settings
         )
-        self._joiner.expected = [each.kind for each in self.subscribers[1:] if lossless]
+        self._synchronizer.expected = [each.kind for each in self.subscribers[1:] if lossless]
         self._polled = False
         self.every(0.1, self._poll)
         self.log.info(f"Listening to the topic {self.subscribers[0].topic}.")
 
     def _on_message(self, kind: str, message: Any, sent: int) -> None:
         now = time.monotonic_ns()
-        self._joiner.add(kind, message, sent=sent or now, clock=self.get_clock().now().nanoseconds, arrived=now)
+        self._synchronizer.add(kind, message, sent=sent or now, clock=self.get_clock().now().nanoseconds, arrived=now)
         self._release()
 
     def _poll(self) -> None:
@@ -109,7 +109,7 @@ class CameraNode(OrchardNode[CameraSettings]):
             subscriber.adapt()
         self._polled = True
         prompt = () if self.settings.lossless else (TREE, STAMPED_TREE, INFO)
-        self._joiner.expected = {
+        self._synchronizer.expected = {
             each.kind for each in self.subscribers[1:] if each.heard_of and each.kind not in prompt
         }
         self._release()
@@ -117,25 +117,25 @@ class CameraNode(OrchardNode[CameraSettings]):
     def _release(self) -> None:
         if not self._polled or any(each.awaited for each in self.subscribers):
             return
-        for frame in self._joiner.release(time.monotonic_ns()):
+        for frame in self._synchronizer.release(time.monotonic_ns()):
             self._pass_on(frame)
 
-    def _pass_on(self, item: Frame | Skipped) -> None:
+    def _pass_on(self, item: Frame | SkippedFrame) -> None:
         self._last_frame = time.monotonic()
-        if isinstance(item, Skipped):
+        if isinstance(item, SkippedFrame):
             self._unreadable += 1
             self.log.warning(str(item))
             return
         self._frames += 1
-        if item.header and item.capture.time and plausible(now := self.now()):
+        if item.header and item.capture.time and plausible_time(now := self.now()):
             self._skew = (now - item.capture.time).total_seconds()
         if self.settings.tree and not item.capture.tree:
             item = replace(item, capture=replace(item.capture, tree=self.settings.tree))
-        self.handover.put(item)
+        self.frame_queue.put(item)
 
     def health(self) -> tuple[str, dict[str, object]]:
         problem, images = "", self.subscribers[0] if self.subscribers else None
-        if not self.handover.finite and time.monotonic() - self._last_frame > SILENCE_S:
+        if not self.frame_queue.finite and time.monotonic() - self._last_frame > SILENCE_S:
             problem = "No frames are arriving."
             if images and not images.heard_of:
                 problem = (
@@ -151,14 +151,14 @@ class CameraNode(OrchardNode[CameraSettings]):
                 f"The images' stamps are {abs(self._skew):,.0f} s {'behind' if self._skew > 0 else 'ahead of'} this "
                 "clock: synchronise the two, or for a replay set lossless and use_sim_time."
             )
-        dropped = self.handover.dropped + (images.lost if images else 0)
+        dropped = self.frame_queue.dropped + (images.lost if images else 0)
         counters = {"frames": self._frames, "dropped": dropped, "unreadable": self._unreadable}
-        return problem, {**counters, "queued": len(self.handover)}
+        return problem, {**counters, "queued": len(self.frame_queue)}
 
     def close(self) -> None:
         self._closing.set()
-        left = self.handover.abandon()
-        if left and self.handover.lossless:
+        left = self.frame_queue.abandon()
+        if left and self.frame_queue.lossless:
             self.log.warning("Stopped before every frame was detected. Play the source again: nothing counts twice.")
         if self._reader:
             self._reader.join(timeout=2)

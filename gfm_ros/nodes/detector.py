@@ -14,20 +14,21 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
-from gfm_ros.detect.annotate import annotate
+from gfm_ros.core.errors import GfmError, ModelError, SourceError
+from gfm_ros.core.frame import Frame, SkippedFrame
+from gfm_ros.core.observation import Observation
+from gfm_ros.core.schema import validate
+from gfm_ros.core.settings import DetectorSettings
+from gfm_ros.core.times import in_zone
 from gfm_ros.detect.detector import Detector
-from gfm_ros.detect.observation import Observation, observe, observe_all
-from gfm_ros.errors import GfmError, ModelError, SourceError
-from gfm_ros.ingest.frame import Frame, Skipped
-from gfm_ros.ingest.images import encode_jpeg
+from gfm_ros.io.images import encode_jpeg
 from gfm_ros.nodes import messages
-from gfm_ros.nodes.base import FLUSH_TIMEOUT, OrchardNode, kept
+from gfm_ros.nodes.base import FLUSH_TIMEOUT, OrchardNode, transient_local_qos
 from gfm_ros.nodes.camera import CameraNode
-from gfm_ros.orchard.checkup import Checkup
-from gfm_ros.schema import validate
-from gfm_ros.settings import DetectorSettings
+from gfm_ros.observe.checkup import CaptureCheck
+from gfm_ros.observe.pipeline import observe, observe_all
+from gfm_ros.report.annotate import annotate
 from gfm_ros.simulate import season
-from gfm_ros.times import in_zone
 
 _JUDGED_FROM = 10
 
@@ -37,15 +38,15 @@ class DetectorNode(OrchardNode[DetectorSettings]):
 
     def __init__(self, camera: CameraNode, **options: Any) -> None:
         super().__init__("detector", DetectorSettings, **options)
-        self._handover, self._zone, self._checkup = camera.handover, camera.zone, Checkup()
-        self._throughput = self._handover.finite and not camera.settings.rate
+        self._frame_queue, self._zone, self._checkup = camera.frame_queue, camera.zone, CaptureCheck()
+        self._throughput = self._frame_queue.finite and not camera.settings.rate
         self._default_model = "" if camera.settings.source else season.MODEL
         self._detector = self._load(self.settings)
         self.add_on_set_parameters_callback(self._change)
         self._vision = import_module("gfm_ros.nodes.vision") if find_spec("vision_msgs") else None
         if self._vision:
             self._standard = self.create_publisher(self._vision.MESSAGE, "detections_2d", 10)
-        self._detections = self.create_publisher(Detections, "detections", kept(self.settings.history))
+        self._detections = self.create_publisher(Detections, "detections", transient_local_qos(self.settings.history))
         self._annotated = self.create_publisher(Image, "annotated", 2)
         self._annotated_jpeg = self.create_publisher(CompressedImage, "annotated/compressed", 2)
         self._frames = self._unreadable = self._drawn = 0
@@ -83,14 +84,16 @@ class DetectorNode(OrchardNode[DetectorSettings]):
     def _work(self) -> None:
         try:
             self._publish_all()
-            self.failure = self._handover.failure if self._closing.is_set() else self._ending()
+            self.failure = self._frame_queue.failure if self._closing.is_set() else self._ending()
         except Exception as error:
             self.failure = error
 
     def _await_subscriber(self) -> None:
         """A replay loses nothing by waiting, at its start or while the link is down."""
         while (
-            self._handover.lossless and not self._detections.get_subscription_count() and not self._closing.wait(0.05)
+            self._frame_queue.lossless
+            and not self._detections.get_subscription_count()
+            and not self._closing.wait(0.05)
         ):
             self.log.info("Waiting for a subscriber to detections.", throttle_duration_sec=10.0, skip_first=True)
 
@@ -98,7 +101,7 @@ class DetectorNode(OrchardNode[DetectorSettings]):
         """A file's messages go out one behind, so that the last can say that it is."""
         held = None
         for message in self._detect():
-            if self._handover.finite:
+            if self._frame_queue.finite:
                 message.next = Detections.NEXT_FOLLOWS
                 message, held = held, message
             if message:
@@ -113,14 +116,14 @@ class DetectorNode(OrchardNode[DetectorSettings]):
         taken: deque[tuple[Frame, float]] = deque()
 
         def frames() -> Iterator[Frame]:
-            for frame in self._handover:
+            for frame in self._frame_queue:
                 taken.append((frame, time.perf_counter()))
                 yield frame
 
         one_by_one = (observe(frame, self._detector) for frame in frames())
         for observation in observe_all(frames(), lambda: self._detector) if self._throughput else one_by_one:
             frame, started = taken.popleft()
-            if isinstance(observation, Skipped):
+            if isinstance(observation, SkippedFrame):
                 self._unreadable += 1
                 self.log.warning(str(observation))
                 continue
@@ -150,8 +153,8 @@ class DetectorNode(OrchardNode[DetectorSettings]):
         while not (self._detections.wait_for_all_acked(FLUSH_TIMEOUT) or self._closing.is_set()):
             pass
         self.delivered = True
-        if self._handover.failure or (self._frames and self._handover.finite):
-            return self._handover.failure
+        if self._frame_queue.failure or (self._frames and self._frame_queue.finite):
+            return self._frame_queue.failure
         return SourceError("The stream has ended." if self._frames else "None of the source's frames could be read.")
 
     def health(self) -> tuple[str, dict[str, object]]:
@@ -167,6 +170,6 @@ class DetectorNode(OrchardNode[DetectorSettings]):
 
     def close(self) -> None:
         self._closing.set()
-        self._handover.abandon()
+        self._frame_queue.abandon()
         self._worker.join()
         self._detections.wait_for_all_acked(FLUSH_TIMEOUT)

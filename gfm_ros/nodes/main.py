@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
-from gfm_ros.errors import GfmError, SetupError
+from gfm_ros.core.errors import GfmError, SetupError
 
 if TYPE_CHECKING:
     from gfm_ros.nodes.base import OrchardNode
@@ -75,7 +75,7 @@ def run(
         def finished() -> bool:
             if not (maturity := nodes.get("maturity")):
                 return once and nodes["detector"].delivered
-            return once and maturity.finished and nodes["alert"].received >= maturity.board.published
+            return once and maturity.finished and nodes["alert"].received >= maturity.publisher.published
 
         _start_parts(parts, start)
         with _spinning(camera_executor, nodes.get("camera")):

@@ -6,15 +6,15 @@ from geometry_msgs.msg import Point, Pose, Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from gfm_ros.maturity.assess import Assessment
 from gfm_ros.report.legend import COLOURS, lay_out
-from gfm_ros.window.assess import TreeStatus
 
 FRAME = "orchard"
 """East, north and up, from the first tree that has a position."""
 MAX_LABELS = 500
 
 
-def markers(trees: Sequence[TreeStatus]) -> MarkerArray:
+def markers(trees: Sequence[Assessment]) -> MarkerArray:
     places, header = lay_out(trees), Header(frame_id=FRAME)
     crowns = Marker(header=header, ns="trees", type=Marker.SPHERE_LIST, scale=Vector3(x=3.0, y=3.0, z=3.0))
     crowns.color.a, labels = 1.0, list[Marker]()

@@ -10,18 +10,18 @@ from gfm_msgs.msg import Detections
 from gfm_msgs.srv import GetMaturity
 from visualization_msgs.msg import MarkerArray
 
-from gfm_ros.errors import ConfigError, FrameError, ModelError
+from gfm_ros.core.errors import ConfigError, FrameError, ModelError
+from gfm_ros.core.settings import MaturitySettings
+from gfm_ros.core.times import parse_day, plausible_time
+from gfm_ros.counting.recorder import Recorder
+from gfm_ros.maturity.monitor import Monitor, Update
 from gfm_ros.nodes import messages
-from gfm_ros.nodes.base import OrchardNode, kept
-from gfm_ros.nodes.board import Board
+from gfm_ros.nodes.base import OrchardNode, transient_local_qos
 from gfm_ros.nodes.markers import markers
-from gfm_ros.orchard.recorder import Recorder
-from gfm_ros.orchard.store import Store, choose_crop
-from gfm_ros.orchard.trees import read_trees
+from gfm_ros.nodes.maturity_publisher import MaturityPublisher
 from gfm_ros.report.status import as_line
-from gfm_ros.settings import MaturitySettings
-from gfm_ros.times import parse_day, plausible
-from gfm_ros.window.monitor import Monitor, Update
+from gfm_ros.store.store import Store, choose_crop
+from gfm_ros.trees.tree_lists import read_trees
 
 RELOAD_S = 30.0
 """The least time between readings of the whole store, which is more for an orchard that takes long."""
@@ -44,22 +44,22 @@ class MaturityNode(OrchardNode[MaturitySettings]):
         if settings.lossless:
             self._monitor = Monitor(self._recorder)
         else:
-            self._monitor = Monitor(self._recorder, now=plausible(self.now()), dwell=DWELL)
+            self._monitor = Monitor(self._recorder, now=plausible_time(self.now()), dwell=DWELL)
         self.finished = False
         """The last frame of a file has been recorded."""
         self._quiet_since: float | None = None
         self._told: set[str] = set()
         self._read_as, self._reload_due = self._stamp(), 0.0
-        self._markers, self._drawn = self.create_publisher(MarkerArray, "markers", kept(1)), 0
+        self._markers, self._drawn = self.create_publisher(MarkerArray, "markers", transient_local_qos(1)), 0
         self.log.info(f"Keeping the {self._store.crop.name} season in {path}, in {self._store.zone} time.")
 
         orchard = self._monitor.orchard()
-        self.board = Board(self, len(orchard))
+        self.publisher = MaturityPublisher(self, len(orchard))
         self._publish(orchard, quietly=True)
         self.create_service(GetMaturity, "get_maturity", self._get_maturity)
         drones = [f"/{name.strip(' /')}/" for name in settings.drones.split(",") if name.strip()]
         for topic in {self.resolve_topic_name(f"{prefix}detections") for prefix in ["", *drones]}:
-            self.create_subscription(Detections, topic, self._on_detections, kept())
+            self.create_subscription(Detections, topic, self._on_detections, transient_local_qos())
         self.every(1.0, self._follow)
         self.every(1.0, self._keep_up)
 
@@ -74,7 +74,7 @@ class MaturityNode(OrchardNode[MaturitySettings]):
             self._recorder.notes[f"were skipped: {str(error).rstrip('.')}"] += 1
             self._tell()
             return
-        self._publish(self._monitor.observe(observation, arrived=plausible(self.now())))
+        self._publish(self._monitor.observe(observation, arrived=plausible_time(self.now())))
         self._tell()
         self._quiet_since = time.monotonic() if message.next == Detections.NEXT_UNKNOWN else None
         if message.next == Detections.NEXT_NONE:
@@ -100,15 +100,15 @@ class MaturityNode(OrchardNode[MaturitySettings]):
 
     def _keep_up(self) -> None:
         """Follow the clock, and what this node and others have added to the store."""
-        started, now = time.monotonic(), plausible(self.now())
+        started, now = time.monotonic(), plausible_time(self.now())
         if not self.settings.lossless:
             if now and abs(now - self._monitor.now) >= TICK:
                 self._publish(self._monitor.tick(now))
             if started >= self._reload_due and (stamp := self._stamp()) != self._read_as:
                 self._publish(self._monitor.reload(), quietly=True)
                 self._read_as, self._reload_due = stamp, started + max(RELOAD_S, 100 * (time.monotonic() - started))
-        if self._drawn != self.board.published and self._markers.get_subscription_count():
-            self._drawn = self.board.published
+        if self._drawn != self.publisher.published and self._markers.get_subscription_count():
+            self._drawn = self.publisher.published
             self._markers.publish(markers([each.status for each in self._monitor.orchard()]))
 
     def _stamp(self) -> tuple[int, int]:
@@ -116,7 +116,7 @@ class MaturityNode(OrchardNode[MaturitySettings]):
 
     def _publish(self, updates: list[Update], *, quietly: bool = False) -> None:
         for update in updates:
-            self.board.publish(messages.from_update(update, simulated=self._store.simulated))
+            self.publisher.publish(messages.from_update(update, simulated=self._store.simulated))
             if not quietly:
                 self.log.info(as_line(update.status))
 
@@ -135,5 +135,5 @@ class MaturityNode(OrchardNode[MaturitySettings]):
         return problems, {"frames": self._recorder.added, "repeated": self._recorder.repeated}
 
     def close(self) -> None:
-        self.board.flush()
+        self.publisher.flush()
         self._store.close()

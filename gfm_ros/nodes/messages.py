@@ -3,7 +3,6 @@
 import math
 from array import array
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
@@ -11,18 +10,17 @@ from gfm_msgs import msg
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
-from gfm_ros.detect.detections import Detections
-from gfm_ros.detect.looks import Look
-from gfm_ros.detect.observation import Observation
-from gfm_ros.errors import FrameError
-from gfm_ros.ingest.frame import Aim, Capture, Frame, Position, content_id
-from gfm_ros.ingest.images import Pixels
-from gfm_ros.ingest.joiner import nanoseconds
-from gfm_ros.times import from_microseconds, plausible, to_microseconds
-from gfm_ros.window.alerts import Alert
-from gfm_ros.window.assess import State, TreeStatus
-from gfm_ros.window.forecast import TimeRange
-from gfm_ros.window.monitor import Update
+from gfm_ros.alerts.alerts import Alert
+from gfm_ros.core.capture import CameraGeometry, Capture, Intrinsics, Position, camera_named_in, content_id
+from gfm_ros.core.detections import Detections
+from gfm_ros.core.errors import FrameError
+from gfm_ros.core.frame import Frame, Pixels
+from gfm_ros.core.observation import FrameFeatures, Observation
+from gfm_ros.core.times import from_microseconds, plausible_time, to_microseconds
+from gfm_ros.ingest.synchronizer import nanoseconds
+from gfm_ros.maturity.assess import Assessment, State
+from gfm_ros.maturity.forecast import TimeRange
+from gfm_ros.maturity.monitor import Update
 
 _AIM = ("pitch", "roll", "position_error", "heading_error")
 
@@ -34,7 +32,7 @@ def stamp(time: datetime | int | None) -> Time:
 
 
 def time_of(time: Time) -> datetime | None:
-    return plausible(from_microseconds(nanoseconds(time) // 1000))
+    return plausible_time(from_microseconds(nanoseconds(time) // 1000))
 
 
 def frame_header(frame: Frame, time: datetime | None) -> Header:
@@ -53,7 +51,7 @@ def jpeg_image(data: bytes, header: Header) -> CompressedImage:
 
 
 def from_observation(observation: Observation, header: Header) -> msg.Detections:
-    capture, found, look = observation.capture, observation.detections, observation.look
+    capture, found, features = observation.capture, observation.detections, observation.features
     width, height = observation.size or (0, 0)
     at = capture.position or Position(math.nan, math.nan)
     return msg.Detections(
@@ -61,9 +59,9 @@ def from_observation(observation: Observation, header: Header) -> msg.Detections
         width=width,
         height=height,
         stages=list(found.stages),
-        labels=array("H", found.labels.astype(np.uint16).tobytes()),
-        scores=array("f", found.scores.tobytes()),
-        boxes=array("f", found.boxes.tobytes()),
+        labels=array("H", found.class_id.astype(np.uint16).tobytes()),
+        scores=array("f", found.confidence.tobytes()),
+        boxes=array("f", found.xyxy.tobytes()),
         model=observation.model,
         capture=msg.Capture(
             id=capture.id,
@@ -76,15 +74,15 @@ def from_observation(observation: Observation, header: Header) -> msg.Detections
             altitude=_or_nan(at.alt),
             heading=_or_nan(capture.heading),
             simulated=capture.simulated,
-            lens=list(capture.aim.lens or ()),
+            lens=list(capture.geometry.intrinsics or ()),
             edited=capture.edited,
-            **{name: _or_nan(getattr(capture.aim, name)) for name in _AIM},
+            **{name: _or_nan(getattr(capture.geometry, name)) for name in _AIM},
         ),
-        scale=_or_nan(look.scale),
-        sharpness=_or_nan(look.sharpness),
-        tags=list(look.tags),
-        thumbnail=array("B", look.thumbnail),
-        close_ups=array("B", look.close_ups),
+        scale=_or_nan(features.scale),
+        sharpness=_or_nan(features.sharpness),
+        tags=list(features.tags),
+        thumbnail=array("B", features.thumbnail),
+        close_ups=array("B", features.close_ups),
     )
 
 
@@ -101,16 +99,17 @@ def to_observation(message: msg.Detections) -> Observation:
         raise FrameError(f"'{about.time}' is not an ISO 8601 time") from error
     if not (np.isfinite(message.boxes).all() and np.isfinite(message.scores).all()):
         raise FrameError("a box or score is not a number")
-    lens: Any = tuple(about.lens) if len(about.lens) == 4 and all(map(_positive, about.lens)) else None
+    lens = Intrinsics(*about.lens) if len(about.lens) == 4 and all(map(_positive, about.lens)) else None
     capture = Capture(
         id=about.id or content_id(str(message.header), about.time, about.tree_id, message.boxes.tobytes()),
         source=about.source or message.header.frame_id,
-        time=plausible(time) if time else time_of(message.header.stamp),
+        camera=camera_named_in(about.source or message.header.frame_id),
+        time=plausible_time(time) if time else time_of(message.header.stamp),
         tree=about.tree_id or None,
         folders=tuple(about.folders),
         position=Position.checked(about.latitude, about.longitude, about.altitude),
         heading=_finite(about.heading),
-        aim=Aim(
+        geometry=CameraGeometry(
             _finite(about.pitch), _finite(about.roll), lens, *(_positive(getattr(about, name)) for name in _AIM[2:])
         ),
         edited=about.edited,
@@ -121,8 +120,8 @@ def to_observation(message: msg.Detections) -> Observation:
     pictures = message.thumbnail.tobytes(), message.close_ups.tobytes()
     # A publisher that leaves the scale at zero has not measured the sharpness either.
     scale = _positive(message.scale)
-    look = Look(scale, scale and _finite(message.sharpness), tuple(message.tags), *pictures)
-    return Observation(capture, size, found, message.model, look)
+    features = FrameFeatures(scale, scale and _finite(message.sharpness), tuple(message.tags), *pictures)
+    return Observation(capture, size, found, message.model, features)
 
 
 def from_update(update: Update, *, simulated: bool) -> msg.TreeMaturity:
@@ -149,8 +148,8 @@ def from_update(update: Update, *, simulated: bool) -> msg.TreeMaturity:
     )
 
 
-def to_status(message: msg.TreeMaturity) -> TreeStatus:
-    return TreeStatus(
+def to_status(message: msg.TreeMaturity) -> Assessment:
+    return Assessment(
         tree=message.tree_id,
         state=State(message.state),
         reason=message.reason,

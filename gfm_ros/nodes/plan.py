@@ -9,15 +9,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
+from gfm_ros.core.errors import ConfigError
+from gfm_ros.core.schema import validate
+from gfm_ros.core.settings import SOURCE_VARIABLE, Settings
 from gfm_ros.detect.detector import Detector
-from gfm_ros.errors import ConfigError
-from gfm_ros.ingest.files import public_url
 from gfm_ros.ingest.sources import Kind, kind_of
+from gfm_ros.io.files import public_url
+from gfm_ros.io.yaml_files import read_yaml
 from gfm_ros.nodes.main import ALL
-from gfm_ros.orchard.store import Store, choose_crop
-from gfm_ros.schema import read_yaml, validate
-from gfm_ros.settings import SOURCE_VARIABLE, Settings
 from gfm_ros.simulate import season
+from gfm_ros.store.store import Store, choose_crop
 
 
 class _Arguments(Settings):
@@ -77,7 +78,7 @@ def make_plan(arguments: Mapping[str, Any], scratch: ExitStack) -> Plan:
         crop = choose_crop(settings.crop, store, model.stages)
 
     # Starting the store here finds a clash before any node runs, and tells the nodes the crop and the zone.
-    trees = None if settings.source else season.Season(seed=settings.seed).tree_list()
+    trees = None if settings.source else season.SimulatedSeason(seed=settings.seed).tree_list()
     with closing(Store(store, crop=crop, timezone=values["timezone"], trees=trees, simulated=simulated)) as opened:
         return Plan(settings.namespace, values | {"store": str(store), "timezone": str(opened.zone)})
 

@@ -8,9 +8,9 @@ from typing import Any
 import rclpy
 from rclpy.parameter import Parameter
 
-from gfm_ros.ingest.frame import Frame
+from gfm_ros.core.frame import Frame
+from gfm_ros.core.settings import Rig
 from gfm_ros.nodes.camera import SILENCE_S, CameraNode, published_images
-from gfm_ros.settings import Rig
 
 _KEPT = 20
 
@@ -44,8 +44,8 @@ def listen(topic: str, rig: Rig) -> tuple[list[Frame], list[tuple[bool, str]]]:
         camera = CameraNode(parameter_overrides=[Parameter(name, value=value) for name, value in values.items()])
         frames: list[Frame] = []
         for _ in _spin(camera, SILENCE_S + 0.5):
-            if len(camera.handover) and len(frames) < _KEPT:
-                frames.append(next(iter(camera.handover)))
+            if len(camera.frame_queue) and len(frames) < _KEPT:
+                frames.append(next(iter(camera.frame_queue)))
         problem, _ = camera.health()
         findings = [
             (False, f"{each.topic}: {each.kind}, {'reliable' if each.reliable else 'best effort'}.")

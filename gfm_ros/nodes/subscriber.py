@@ -12,8 +12,8 @@ from rclpy.subscription import Subscription
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, NavSatFix
 from std_msgs.msg import Header, String
 
-from gfm_ros.ingest.joiner import FIX, IMU, INFO, ODOMETRY, POSE, STAMPED_TREE, TREE
 from gfm_ros.ingest.ros_images import COMPRESSED_IMAGE, IMAGE
+from gfm_ros.ingest.synchronizer import FIX, IMU, INFO, ODOMETRY, POSE, STAMPED_TREE, TREE
 
 _TYPES = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage, FIX: NavSatFix, IMU: Imu, TREE: String, STAMPED_TREE: Header}
 _TYPES |= {INFO: CameraInfo, ODOMETRY: Odometry, POSE: PoseStamped}

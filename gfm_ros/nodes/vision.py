@@ -3,14 +3,16 @@
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
-from gfm_ros.detect.detections import Detections
+from gfm_ros.core.detections import Detections
 
 MESSAGE = Detection2DArray
 
 
 def to_message(found: Detections, header: Header) -> Detection2DArray:
     message = Detection2DArray(header=header)
-    for (left, top, right, bottom), label, score in zip(found.boxes.tolist(), found.labels, found.scores, strict=True):
+    for (left, top, right, bottom), label, score in zip(
+        found.xyxy.tolist(), found.class_id, found.confidence, strict=True
+    ):
         result = ObjectHypothesisWithPose()
         result.hypothesis.class_id, result.hypothesis.score = found.stages[label], float(score)
         each = Detection2D(header=header, results=[result])

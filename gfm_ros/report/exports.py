@@ -7,10 +7,10 @@ import re
 from datetime import datetime
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from gfm_ros.maturity.assess import State
+from gfm_ros.maturity.overview import Overview, TreeOverview
 from gfm_ros.report.legend import COLOURS
 from gfm_ros.report.status import as_json
-from gfm_ros.report.today import Item, Today
-from gfm_ros.window.assess import State
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _TAKEN_FOR_A_VALUE = re.compile(
@@ -18,7 +18,7 @@ _TAKEN_FOR_A_VALUE = re.compile(
 )
 
 
-def as_csv(today: Today) -> bytes:
+def as_csv(today: Overview) -> bytes:
     """With a BOM, without which Excel does not take it for UTF-8."""
     file = io.StringIO()
     rows = [_fields(item, today) for item in today.items]
@@ -28,7 +28,7 @@ def as_csv(today: Today) -> bytes:
     return file.getvalue().encode("utf-8-sig")
 
 
-def as_geojson(today: Today) -> bytes:
+def as_geojson(today: Overview) -> bytes:
     features = [
         {
             "type": "Feature",
@@ -40,7 +40,7 @@ def as_geojson(today: Today) -> bytes:
     return json.dumps({"type": "FeatureCollection", "features": features}, ensure_ascii=False).encode()
 
 
-def as_kml(today: Today) -> bytes:
+def as_kml(today: Overview) -> bytes:
     def add(parent: Element, path: str, text: object) -> None:
         for tag in path.split("/"):
             parent = SubElement(parent, tag)
@@ -64,7 +64,7 @@ def as_kml(today: Today) -> bytes:
     return bytes(tostring(root, "utf-8", xml_declaration=True))
 
 
-def _fields(item: Item, today: Today) -> list[tuple[str, object]]:
+def _fields(item: TreeOverview, today: Overview) -> list[tuple[str, object]]:
     status, words, at = item.status, today.words, item.status.position
     stages = [words.term(stage) for stage in status.stages]
     shares = [round(share, 3) for share in status.shares] if status.shares else [None] * len(stages)

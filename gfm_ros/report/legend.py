@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from gfm_ros.orchard.datums import metres_between
-from gfm_ros.window.assess import State, TreeStatus
+from gfm_ros.maturity.assess import Assessment, State
+from gfm_ros.trees.coordinates import metres_between
 
 # Okabe and Ito's colours, which the colour-blind can tell apart. Each state has a shape of its own as well.
 COLOURS = {
@@ -26,7 +26,7 @@ SHAPES = {
 _GRID_M = 5
 
 
-def lay_out(trees: Sequence[TreeStatus]) -> dict[str, complex]:
+def lay_out(trees: Sequence[Assessment]) -> dict[str, complex]:
     """Metres north + i east of the first tree that has a position. If none has, they stand in rows by name."""
     placed = {each.tree: each.position for each in trees if each.position}
     if origin := next(iter(placed.values()), None):

@@ -11,14 +11,13 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from gfm_ros.atomic import replacing
-from gfm_ros.detect.looks import examples
-from gfm_ros.orchard.rows import from_row
+from gfm_ros.core.observation import close_up_rows
+from gfm_ros.core.times import to_microseconds
+from gfm_ros.io.atomic import atomic_write
+from gfm_ros.maturity.assess import State
+from gfm_ros.maturity.overview import Overview, TreeOverview
 from gfm_ros.report import exports, legend
-from gfm_ros.report.today import Item, Today
-from gfm_ros.resources import shipped
-from gfm_ros.times import to_microseconds
-from gfm_ros.window.assess import State
+from gfm_ros.store.frames import from_row
 
 SHOWN = 120
 """Trees whose cards are in the page from the start. The script adds others when they are asked for."""
@@ -27,17 +26,17 @@ PHOTO_BYTES = 8 * 2**20
 _WIDTH, _HEIGHT, _MAX_BOXES = 300, 100, 150
 
 
-def write_report(today: Today, folder: Path) -> Path:
+def write_report(today: Overview, folder: Path) -> Path:
     """Return the page's path."""
     files = {"csv": exports.as_csv, "geojson": exports.as_geojson, "kml": exports.as_kml, "html": as_page}
     for suffix, make in files.items():
-        with replacing(folder / f"report.{suffix}") as scratch:
+        with atomic_write(folder / f"report.{suffix}") as scratch:
             scratch.write_bytes(make(today))
     return folder / "report.html"
 
 
-def as_page(today: Today) -> bytes:
-    folder, lists = shipped("config/report"), today.lists()
+def as_page(today: Overview) -> bytes:
+    folder, lists = Path(__file__).with_name("templates"), today.lists()
     templates = Environment(
         loader=FileSystemLoader(folder),
         autoescape=True,
@@ -64,7 +63,7 @@ def as_page(today: Today) -> bytes:
     return page.encode()
 
 
-def _map(today: Today) -> dict[str, Any] | None:
+def _map(today: Overview) -> dict[str, Any] | None:
     statuses = [item.status for item in today.items]
     if not (places := legend.lay_out(statuses)):
         return None
@@ -84,7 +83,7 @@ def _map(today: Today) -> dict[str, Any] | None:
     }
 
 
-def _curve(item: Item, today: Today) -> dict[str, Any] | None:
+def _curve(item: TreeOverview, today: Overview) -> dict[str, Any] | None:
     """The shares at each visit and the forecast ranges, in the chart's own units."""
     if not (visits := item.history.cycle):
         return None
@@ -108,7 +107,7 @@ def _curve(item: Item, today: Today) -> dict[str, Any] | None:
     return {"series": series, "now": now, "first": f"{first:%m-%d}", "last": f"{last:%m-%d}"}
 
 
-def _photos(items: list[Item], today: Today) -> Iterator[dict[str, Any] | None]:
+def _photos(items: list[TreeOverview], today: Overview) -> Iterator[dict[str, Any] | None]:
     """For each tree, a picture from the fullest scene of its latest visit."""
     query = """SELECT frames.*, thumbnail, close_ups FROM tallies
         JOIN frames USING (scene) JOIN pictures USING (seq) LEFT JOIN corrections ON frame = id
@@ -130,12 +129,12 @@ def _photos(items: list[Item], today: Today) -> Iterator[dict[str, Any] | None]:
             outlines = [
                 "".join(f"M{a:.0f} {b:.0f}H{c:.0f}V{d:.0f}H{a:.0f}z" for a, b, c, d in boxes.tolist())
                 for boxes in (
-                    found.boxes[:_MAX_BOXES][found.labels[:_MAX_BOXES] == each] for each in range(len(stages))
+                    found.xyxy[:_MAX_BOXES][found.class_id[:_MAX_BOXES] == each] for each in range(len(stages))
                 )
             ]
             yield {
                 **{name: row[name] for name in ("id", "source", "width", "height")},
                 **{name: b64encode(row[name]).decode() for name in ("thumbnail", "close_ups")},
                 "outlines": outlines,
-                "examples": [stages[label] for label in found.labels[examples(found)]],
+                "examples": [stages[label] for label in found.class_id[close_up_rows(found)]],
             }

@@ -7,14 +7,14 @@ from typing import Any
 from rich.cells import cell_len
 from typer import style
 
-from gfm_ros.report.today import Today
-from gfm_ros.window.assess import State, TreeStatus
-from gfm_ros.window.forecast import TimeRange
+from gfm_ros.maturity.assess import Assessment, State
+from gfm_ros.maturity.forecast import TimeRange
+from gfm_ros.maturity.overview import Overview
 
 _COLOURS = {State.APPROACHING: "cyan", State.OPEN: "green", State.CLOSING: "yellow"}
 
 
-def as_json(today: Today) -> dict[str, Any]:
+def as_json(today: Overview) -> dict[str, Any]:
     store = today.store
 
     def by_stage(values: Sequence[Any] | None) -> dict[str, Any] | None:
@@ -57,7 +57,7 @@ def as_json(today: Today) -> dict[str, Any]:
     }
 
 
-def as_table(today: Today) -> str:
+def as_table(today: Overview) -> str:
     """Laid out here, since Rich takes a millisecond a row."""
 
     def about(window: TimeRange | None) -> str:
@@ -83,11 +83,11 @@ def as_table(today: Today) -> str:
     return "\n".join(lines + [""] * bool(notes) + notes)
 
 
-def as_line(status: TreeStatus) -> str:
+def as_line(status: Assessment) -> str:
     counts = ", ".join(f"{count} {stage}" for stage, count in zip(status.stages, status.counts, strict=True))
     return f"{status.tree} {_state(status)}" + (f": {counts} on {status.seen:%Y-%m-%d}" if status.seen else "")
 
 
-def _state(status: TreeStatus) -> str:
+def _state(status: Assessment) -> str:
     note = "set by hand" if status.corrected else status.reason
     return status.state.label + (f" ({note})" if note else "")

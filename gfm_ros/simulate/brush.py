@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gfm_ros.ingest.images import Pixels
+from gfm_ros.core.frame import Pixels
 
 Points = NDArray[np.complex128]
 Colour = NDArray[np.float64]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gfm_ros.ingest.images import encode_jpeg
+from gfm_ros.io.images import encode_jpeg
 from gfm_ros.simulate.scene import HEIGHT, WIDTH, render
 from gfm_ros.simulate.shoots import STAGES
 
@@ -24,8 +24,10 @@ def write_dataset(folder: Path, *, photos: int, seed: int) -> Iterator[Path]:
         for path in (photo, labels):
             path.parent.mkdir(parents=True, exist_ok=True)
         photo.write_bytes(encode_jpeg(image))
-        low, high = np.hsplit(truth.boxes / ([WIDTH, HEIGHT] * 2), 2)
-        np.savetxt(labels, np.column_stack([truth.labels, (low + high) / 2, high - low]), fmt="%d %.5f %.5f %.5f %.5f")
+        low, high = np.hsplit(truth.xyxy / ([WIDTH, HEIGHT] * 2), 2)
+        np.savetxt(
+            labels, np.column_stack([truth.class_id, (low + high) / 2, high - low]), fmt="%d %.5f %.5f %.5f %.5f"
+        )
         yield photo
     (folder / "data.yaml").write_text(
         f"train: images/train\nval: images/val\nnames: [{', '.join(STAGES)}]\nsimulated: true\n", "utf-8"

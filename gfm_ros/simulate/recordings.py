@@ -11,19 +11,20 @@ import numpy as np
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
-from gfm_ros.ingest.frame import Capture, Encoded
-from gfm_ros.ingest.joiner import FIX, IMU, STAMPED_TREE
+from gfm_ros.core.capture import Capture
+from gfm_ros.core.times import to_microseconds
+from gfm_ros.ingest.pictures import EncodedPicture
 from gfm_ros.ingest.ros_images import COMPRESSED_IMAGE
-from gfm_ros.orchard.trees import write_trees
-from gfm_ros.simulate.season import Season
-from gfm_ros.times import to_microseconds
+from gfm_ros.ingest.synchronizer import FIX, IMU, STAMPED_TREE
+from gfm_ros.simulate.season import SimulatedSeason
+from gfm_ros.trees.tree_lists import write_trees
 
 IMAGE_TOPIC = "/camera/image_raw/compressed"
 _LOGGED_APART_NS = 100_000_000
 """Stamps keep the season's days, but messages are logged at 10 frames a second, so that the bag plays in seconds."""
 
 
-def write_photos(season: Season, folder: Path) -> Iterator[Capture]:
+def write_photos(season: SimulatedSeason, folder: Path) -> Iterator[Capture]:
     """Write DAY/TREE/NNN.jpg, yielding each frame as it is done."""
     for capture, data in _frames(season, folder):
         path = folder / capture.source
@@ -32,7 +33,7 @@ def write_photos(season: Season, folder: Path) -> Iterator[Capture]:
         yield capture
 
 
-def write_bag(season: Season, folder: Path) -> Iterator[Capture]:
+def write_bag(season: SimulatedSeason, folder: Path) -> Iterator[Capture]:
     """Write a sqlite3 bag of standard message types, yielding each frame as it is done."""
     store = get_typestore(Stores.ROS2_HUMBLE)
     topics = {STAMPED_TREE: "/tree_id/stamped", FIX: "/fix", IMU: "/imu", COMPRESSED_IMAGE: IMAGE_TOPIC}
@@ -67,12 +68,12 @@ def _messages(types: dict[str, Any], capture: Capture, stamp: int, data: bytes) 
     }
 
 
-def _frames(season: Season, folder: Path) -> Iterator[tuple[Capture, bytes]]:
+def _frames(season: SimulatedSeason, folder: Path) -> Iterator[tuple[Capture, bytes]]:
     """Yield each frame's JPEG, then write trees.csv and truth.json."""
     in_view: dict[str | None, dict[str, Counter[str]]] = {}
     for view in season:
         capture, picture = view.frame.capture, view.frame.picture
-        assert isinstance(picture, Encoded)
+        assert isinstance(picture, EncodedPicture)
         visits = in_view.setdefault(capture.tree, {})
         visits.setdefault(f"{capture.time:%Y-%m-%d}", Counter()).update(view.truth.counts())
         yield capture, picture.data

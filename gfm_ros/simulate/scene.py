@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from gfm_ros.detect.detections import Detections
-from gfm_ros.ingest.images import Pixels
+from gfm_ros.core.detections import Detections
+from gfm_ros.core.frame import Pixels
 from gfm_ros.simulate.brush import CIRCLE, fill, oval, rgb, stroke
 from gfm_ros.simulate.shoots import STAGES, Canvas, Shoot, draw_cones, draw_foliage
 
@@ -76,8 +76,8 @@ def _backdrop(rng: Generator, unit: float, green: np.ndarray) -> Pixels:
 
 def _photograph(image: Pixels, rng: Generator) -> Pixels:
     """Add dappled light, exposure, white balance, a soft lens and sensor noise."""
-    warmth = rng.normal(0, 0.05)
-    light = rng.uniform(0.7, 1.2) * np.exp(rng.normal(0, 0.16, (5, 7, 1))) * [1 - warmth, 1, 1 + warmth]
+    thermal_time = rng.normal(0, 0.05)
+    light = rng.uniform(0.7, 1.2) * np.exp(rng.normal(0, 0.16, (5, 7, 1))) * [1 - thermal_time, 1, 1 + thermal_time]
     gain = cv2.resize((light * 100).clip(0, 255).astype(np.uint8), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
     lit = cv2.GaussianBlur(cv2.multiply(image, gain, scale=0.01), (0, 0), rng.uniform(0.5, 1.1))
     grain = int(rng.integers(2, 9))

@@ -12,10 +12,12 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from gfm_ros.detect.detections import Detections
-from gfm_ros.ingest.frame import SIMULATION_MARK, Capture, Encoded, Frame, Position, Source, content_id
-from gfm_ros.ingest.images import encode_jpeg
-from gfm_ros.orchard import trees as listing
+from gfm_ros.core.capture import Capture, Position, content_id
+from gfm_ros.core.detections import Detections
+from gfm_ros.core.frame import Frame, Source
+from gfm_ros.core.tree import Tree, TreeList
+from gfm_ros.ingest.pictures import SIMULATION_MARK, EncodedPicture
+from gfm_ros.io.images import encode_jpeg
 from gfm_ros.simulate.scene import render
 
 CROP, MODEL, TIMEZONE = "torreya", "torreya-sim", "Asia/Shanghai"
@@ -26,7 +28,7 @@ _DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class Tree:
+class SimulatedTree:
     name: str
     east: float
     north: float
@@ -45,7 +47,7 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class View:
+class RenderedView:
     """A frame, and the cones truly in it."""
 
     frame: Frame
@@ -53,7 +55,7 @@ class View:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Season:
+class SimulatedSeason:
     seed: int = 0
     size: int = 6
     """The number of trees. From four up, the last bears no cones."""
@@ -63,7 +65,7 @@ class Season:
     """Frames of each tree at each visit."""
 
     @cached_property
-    def trees(self) -> list[Tree]:
+    def trees(self) -> list[SimulatedTree]:
         rng = np.random.default_rng([0, self.seed])
         bearing = self.size - (self.size >= 4)
         length = (self.visits - 1) * self.days_apart
@@ -74,11 +76,11 @@ class Season:
             mature = START + middle * _DAY
             overripe, spread = mature + rng.uniform(4.5, 5.5) * _DAY, rng.uniform(1.8, 2.4) * _DAY
             east, north = place * _SPACING_M, row * _ROW_SPACING_M
-            trees.append(Tree(f"T{index + 1}", east, north, mature, overripe, spread, index < bearing))
+            trees.append(SimulatedTree(f"T{index + 1}", east, north, mature, overripe, spread, index < bearing))
         return trees
 
-    def tree_list(self) -> listing.TreeList:
-        return {tree.name: listing.Tree(_position(tree.east, tree.north, None)) for tree in self.trees}
+    def tree_list(self) -> TreeList:
+        return {tree.name: Tree(_position(tree.east, tree.north, None)) for tree in self.trees}
 
     def time(self, visit: int, tree: int, view: int) -> datetime:
         """When a frame is taken."""
@@ -90,7 +92,7 @@ class Season:
     def __len__(self) -> int:
         return self.visits * self.size * self.views
 
-    def __iter__(self) -> Iterator[View]:
+    def __iter__(self) -> Iterator[RenderedView]:
         """The camera passes south of each row, looking north, and photographs other shoots in every frame."""
         for visit, index, view in np.ndindex(self.visits, self.size, self.views):
             tree, rng = self.trees[index], np.random.default_rng([0, self.seed, 1 + visit, index, view])
@@ -109,7 +111,7 @@ class Season:
                 heading=heading,
                 simulated=True,
             )
-            yield View(Frame(capture, Encoded(data)), truth)
+            yield RenderedView(Frame(capture, EncodedPicture(data)), truth)
 
 
 def _position(east: float, north: float, up: float | None) -> Position:

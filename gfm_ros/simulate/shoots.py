@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from gfm_ros.ingest.images import Pixels
+from gfm_ros.core.frame import Pixels
 from gfm_ros.simulate.brush import Colour, Points, cover, fill, oval, rgb, stroke
 
 STAGES = ("immature", "mature", "overripe")

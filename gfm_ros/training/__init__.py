@@ -2,8 +2,8 @@
 
 from importlib.util import find_spec
 
-from gfm_ros.errors import SetupError
-from gfm_ros.offline import silence_openvino, silence_ultralytics
+from gfm_ros.core.errors import SetupError
+from gfm_ros.io.telemetry import silence_openvino, silence_ultralytics
 
 if not all(find_spec(name) for name in ("torch", "torch_pruning", "ultralytics", "nncf", "safetensors")):
     raise SetupError("Training and export need the 'train' extra. In the repository, run: pip install '.[train]'")

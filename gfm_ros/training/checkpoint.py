@@ -9,16 +9,16 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from gfm_ros.atomic import replacing
+from gfm_ros.core.errors import ModelError
 from gfm_ros.detect.info import METADATA_KEY, ModelInfo, parse_info
-from gfm_ros.errors import ModelError
-from gfm_ros.resources import locate
+from gfm_ros.io.atomic import atomic_write
+from gfm_ros.io.resources import locate
 from gfm_ros.training.layout import parse_layout
 from gfm_ros.training.network import Network
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str]) -> None:
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_bytes(save({name: each.detach().cpu().contiguous() for name, each in tensors.items()}, metadata))
 
 

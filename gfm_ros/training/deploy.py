@@ -5,10 +5,10 @@ from uuid import uuid4
 import torch
 from torch import Tensor, nn
 
+from gfm_ros.core.frame import Pixels
 from gfm_ros.detect.decode import Floats
 from gfm_ros.detect.heads import RawHead
 from gfm_ros.detect.info import ModelInfo
-from gfm_ros.ingest.images import Pixels
 from gfm_ros.training.network import Network
 
 

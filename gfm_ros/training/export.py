@@ -14,13 +14,14 @@ import numpy as np
 import onnx
 import torch
 
-from gfm_ros.atomic import replacing
-from gfm_ros.detect.dataset import LabelledPhoto
+from gfm_ros.core.frame import Pixels
+from gfm_ros.datasets.yolo import LabelledPhoto
 from gfm_ros.detect.detector import Detector
-from gfm_ros.detect.evaluate import evaluate
 from gfm_ros.detect.heads import pad_to_stride
 from gfm_ros.detect.info import METADATA_KEY, ModelInfo
-from gfm_ros.ingest.images import Pixels, scale_to
+from gfm_ros.evaluation.evaluator import evaluate
+from gfm_ros.io.atomic import atomic_write
+from gfm_ros.io.images import scale_to
 from gfm_ros.training.deploy import Deployed
 from gfm_ros.training.network import Network
 
@@ -73,7 +74,7 @@ def _write(model: onnx.ModelProto, info: ModelInfo, precision: str, path: Path) 
 def export(network: Network, info: ModelInfo, path: Path, photos: Sequence[LabelledPhoto] = ()) -> None:
     """Write `network` to `path`: as INT8 calibrated on `photos`, unless there are none or it loses too much on them."""
     model = to_onnx(network)
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         if photos:
             images = [scale_to(each.read(info.size)[0], info.size) for each in _spread(photos, CALIBRATION_PHOTOS)]
             check = _spread(sorted(photos, key=lambda each: len(each.labels)), CHECK_PHOTOS)

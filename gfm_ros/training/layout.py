@@ -5,14 +5,15 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from gfm_ros.errors import ConfigError
-from gfm_ros.resources import locate
-from gfm_ros.schema import Strict, read_yaml, validate
+from gfm_ros.core.errors import ConfigError
+from gfm_ros.core.schema import StrictModel, validate
+from gfm_ros.io.resources import locate
+from gfm_ros.io.yaml_files import read_yaml
 
 _MAX_EXTENDS = 8
 
 
-class Level(Strict):
+class Level(StrictModel):
     """The blocks that work at one level of the feature pyramid."""
 
     block: Literal["faster", "bottleneck", "conv"] = "faster"
@@ -24,7 +25,7 @@ class Level(Strict):
     """The chance that a training sample skips a block."""
 
 
-class Layout(Strict):
+class Layout(StrictModel):
     """YOLOv8's backbone, neck and head, with any of the two papers' changes."""
 
     name: str
@@ -71,7 +72,7 @@ class Layout(Strict):
         return self
 
 
-class StockLayout(Strict):
+class StockLayout(StrictModel):
     """One of ultralytics' own networks, as a baseline."""
 
     name: str

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from ultralytics.utils.torch_utils import ModelEMA
 
-from gfm_ros.errors import ConfigError
+from gfm_ros.core.errors import ConfigError
 from gfm_ros.training.checkpoint import read_tensors, write_tensors
 from gfm_ros.training.deploy import to_input
 from gfm_ros.training.losses import OverlapLoss, build_criterion

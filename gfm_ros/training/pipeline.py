@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gfm_ros.detect.dataset import Dataset
+from gfm_ros.datasets.yolo import Dataset
 from gfm_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from gfm_ros.training.pruning import prune, require_prunable
 from gfm_ros.training.recipe import Recipe

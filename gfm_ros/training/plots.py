@@ -9,11 +9,11 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from torch import nn
 
-from gfm_ros.detect.dataset import LabelledPhoto
-from gfm_ros.detect.evaluate import Trial
+from gfm_ros.datasets.yolo import LabelledPhoto
 from gfm_ros.detect.heads import pad_to_stride
 from gfm_ros.detect.info import STRIDES
-from gfm_ros.ingest.images import scale_to
+from gfm_ros.evaluation.evaluator import Evaluator
+from gfm_ros.io.images import scale_to
 from gfm_ros.training.deploy import to_input
 from gfm_ros.training.network import Network
 
@@ -22,7 +22,7 @@ _plain_text = rc_context({"text.parse_math": False})
 
 
 @_plain_text
-def plot_scores(trial: Trial, path: Path) -> None:
+def plot_scores(trial: Evaluator, path: Path) -> None:
     """Precision against recall, F1 against the threshold, and the confusion matrix."""
     figure = Figure(figsize=(14, 4.4), layout="constrained")
     ranking, threshold, matrix = figure.subplots(1, 3)

@@ -8,7 +8,7 @@ import torch
 import torch_pruning as tp
 from torch import nn
 
-from gfm_ros.errors import ConfigError
+from gfm_ros.core.errors import ConfigError
 from gfm_ros.training.channels import constraints, prunable_groups, trace
 from gfm_ros.training.layout import StockLayout
 from gfm_ros.training.network import Network, gflops_of

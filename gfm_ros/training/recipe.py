@@ -5,14 +5,15 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from gfm_ros.core.schema import StrictModel, validate
 from gfm_ros.detect.info import MAX_SIZE
-from gfm_ros.resources import locate
-from gfm_ros.schema import Strict, load_yaml, validate
+from gfm_ros.io.resources import locate
+from gfm_ros.io.yaml_files import load_yaml
 
 BoxLoss = Literal["ciou", "wiou-v1", "wiou-v2", "wiou-v3"]
 
 
-class Augmentation(Strict):
+class Augmentation(StrictModel):
     """Random changes to each training sample."""
 
     mosaic: float = Field(0.7, ge=0, le=1)
@@ -34,7 +35,7 @@ class Augmentation(Strict):
     """Share of objects that get a patch over up to a third of their box."""
 
 
-class Pruning(Strict):
+class Pruning(StrictModel):
     """What `gfm recipe` and `gfm prune` do with a trained network."""
 
     sparsity: float = Field(0.01, ge=0)
@@ -49,7 +50,7 @@ class Pruning(Strict):
     """Fine-tuning steps, shared among the rounds."""
 
 
-class Recipe(Strict):
+class Recipe(StrictModel):
     """The settings of one training run."""
 
     layout: str = "edge"

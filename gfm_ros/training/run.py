@@ -13,12 +13,12 @@ import numpy as np
 import torch
 
 from gfm_ros import __version__
-from gfm_ros.detect.dataset import Dataset, LabelledPhoto
+from gfm_ros.core.capture import content_id
+from gfm_ros.core.errors import DatasetError
+from gfm_ros.datasets.yolo import Dataset, LabelledPhoto
 from gfm_ros.detect.detector import Detector
-from gfm_ros.detect.evaluate import evaluate
 from gfm_ros.detect.info import ModelInfo
-from gfm_ros.errors import DatasetError
-from gfm_ros.ingest.frame import content_id
+from gfm_ros.evaluation.evaluator import evaluate
 from gfm_ros.training.checkpoint import load_checkpoint, retarget, save_checkpoint
 from gfm_ros.training.deploy import TorchHead
 from gfm_ros.training.layout import load_layout

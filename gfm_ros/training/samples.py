@@ -9,9 +9,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gfm_ros.detect.conditions import occlude
-from gfm_ros.detect.dataset import LabelledPhoto
-from gfm_ros.ingest.images import PADDING, Pixels, scale_to
+from gfm_ros.core.frame import Pixels
+from gfm_ros.datasets.yolo import LabelledPhoto
+from gfm_ros.evaluation.conditions import occlude
+from gfm_ros.io.images import PADDING, scale_to
 from gfm_ros.training.recipe import Augmentation, Recipe
 
 CACHE_BYTES = 3 * 2**30

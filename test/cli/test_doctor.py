@@ -1,6 +1,6 @@
 import cv2
 
-from gfm_ros.ingest.images import encode_jpeg
+from gfm_ros.io.images import encode_jpeg
 from support import gfm, renders, shared
 
 

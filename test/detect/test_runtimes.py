@@ -1,22 +1,22 @@
 import numpy as np
 import pytest
 
-from gfm_ros.detect.detections import iou_xyxy
+from gfm_ros.core.detections import iou_xyxy
+from gfm_ros.core.errors import ConfigError, ModelError, SetupError
 from gfm_ros.detect.detector import Detector
-from gfm_ros.errors import ConfigError, ModelError, SetupError
-from gfm_ros.resources import shipped
+from gfm_ros.io.resources import shipped_folder
 from support import renders
 
 
 def test_both_back_ends_give_the_same_boxes(detector):
     image, _ = renders(3)
     first, second = detector(image), Detector.load("torreya-sim", backend="onnxruntime")(image)
-    clear = first[first.scores > 0.4]
-    nearest = iou_xyxy(clear.boxes, second.boxes).argmax(axis=1)
+    clear = first[first.confidence > 0.4]
+    nearest = iou_xyxy(clear.xyxy, second.xyxy).argmax(axis=1)
     assert len(clear) > 50
     assert abs(len(first) - len(second)) <= 2
-    assert np.abs(clear.boxes - second.boxes[nearest]).max() < 3
-    assert np.abs(clear.scores - second.scores[nearest]).max() < 0.1
+    assert np.abs(clear.xyxy - second.xyxy[nearest]).max() < 3
+    assert np.abs(clear.confidence - second.confidence[nearest]).max() < 0.1
 
 
 @pytest.mark.parametrize("device", ["cuda", "tensorrt"])
@@ -38,6 +38,6 @@ def test_a_wrong_choice_is_named(options):
 @pytest.mark.parametrize("backend", ["openvino", "onnxruntime"])
 @pytest.mark.parametrize("length", [0, 100, 300_000, -50])
 def test_a_truncated_model_is_an_error(tmp_path, backend, length):
-    (tmp_path / "cut.onnx").write_bytes((shipped("weights") / "strawberry.onnx").read_bytes()[:length])
+    (tmp_path / "cut.onnx").write_bytes((shipped_folder("weights") / "strawberry.onnx").read_bytes()[:length])
     with pytest.raises(ModelError, match=r"cut\.onnx"):
         Detector.load(tmp_path / "cut.onnx", backend=backend)

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gfm_ros.detect.dataset import Dataset
-from gfm_ros.detect.detections import iou_xyxy
+from gfm_ros.core.detections import iou_xyxy
+from gfm_ros.datasets.yolo import Dataset
 from gfm_ros.detect.detector import Detector
-from gfm_ros.detect.evaluate import evaluate
 from gfm_ros.detect.info import ModelInfo
 from gfm_ros.detect.tiling import finest_side, lay_out, level_sides
-from gfm_ros.simulate.mosaics import write_mosaics
+from gfm_ros.evaluation.evaluator import evaluate
 from gfm_ros.simulate.scene import render
+from simulation.mosaics import write_mosaics
 from support import shared
 
 INFO = ModelInfo(stages=("a",), size=512, photo_size=640, object_size=50, box_bins=1)
@@ -41,7 +41,7 @@ def test_objects_on_seams_count_once_and_a_size_turns_tiling_off(detector, throu
     mosaic = np.tile(image, (4, 4, 1))
     found = Detector.load("torreya-sim", throughput=throughput)(mosaic)
     assert len(found) == pytest.approx(16 * len(detector(image)), rel=0.06)
-    assert np.triu(iou_xyxy(found.boxes, found.boxes), 1).max() <= 0.56
+    assert np.triu(iou_xyxy(found.xyxy, found.xyxy), 1).max() <= 0.56
     assert len(Detector.load("torreya-sim", size=320)(mosaic)) < len(found) / 4
 
 

@@ -11,17 +11,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from gfm_ros.detect.jsonl import read_observations
-from gfm_ros.errors import GfmError
-from gfm_ros.ingest.frame import Capture
+from gfm_ros.core.capture import Capture
+from gfm_ros.core.errors import GfmError
+from gfm_ros.counting.field_counts import read_counts
+from gfm_ros.datasets.formats import read_label_file
 from gfm_ros.ingest.photos import read_photo
 from gfm_ros.ingest.srt import FlightLog
-from gfm_ros.labels.formats import read_sheets
-from gfm_ros.orchard.crop import load_crop
-from gfm_ros.orchard.field_counts import read_counts
-from gfm_ros.orchard.trees import read_trees
-from gfm_ros.window import open_meteo
-from gfm_ros.window.stations import read_station
+from gfm_ros.io.config import load_crop
+from gfm_ros.io.detections_file import read_observations
+from gfm_ros.trees.tree_lists import read_trees
+from gfm_ros.weather import open_meteo
+from gfm_ros.weather.stations import read_station
 from support import ZONE, gfm, gradient
 
 NOWHERE = Capture(id="", source="a")
@@ -57,10 +57,10 @@ PARSERS = {
         "00:00:00,000 --> 2027-04-08 09:00:00.000 GPS(1.0,2.0,3) [focal_len: 24.0] G.PRY (1°, 2°, 3°)",
     ),
     "a.json": (
-        lambda path: read_sheets(path, list),
+        lambda path: read_label_file(path, list),
         '{"shapes":[{"label":"a","shape_type":"circle","points":[[1,2],[3,4]]}]}',
     ),
-    "a.txt": (lambda path: read_sheets(path, lambda _: ["a"]), "0 0.5 0.5 0.1 0.1\n"),
+    "a.txt": (lambda path: read_label_file(path, lambda _: ["a"]), "0 0.5 0.5 0.1 0.1\n"),
     "a.jpg": (lambda path: read_photo(path, NOWHERE), PHOTO.getvalue()),
 }
 JUNK = st.binary(max_size=3) | st.sampled_from(

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from gfm_ros.simulate.pans import pan
+from simulation.pans import pan
 from support import GFM, cut_off, gfm, renders, status, write_video
 
 AT = ("--at", "2027-04-17")

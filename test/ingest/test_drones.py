@@ -3,13 +3,14 @@ from datetime import datetime
 import pytest
 from PIL import Image
 
-from gfm_ros.ingest.frame import Capture, Skipped
+from gfm_ros.core.camera import intrinsics_from_focal_length
+from gfm_ros.core.capture import Capture
+from gfm_ros.core.frame import SkippedFrame
+from gfm_ros.core.settings import Rig
+from gfm_ros.core.times import utc_now
 from gfm_ros.ingest.photos import read_photo
-from gfm_ros.ingest.pose import lens_of
 from gfm_ros.ingest.sources import open_source
 from gfm_ros.ingest.srt import FlightLog
-from gfm_ros.settings import Rig
-from gfm_ros.times import utc_now
 from support import gradient, shared, write_video
 
 NOWHERE = Capture(id="", source="a")
@@ -34,7 +35,7 @@ def photo(tmp_path, xmp):
 def test_xmp_in_any_spelling(tmp_path, xmp):
     capture = photo(tmp_path, xmp).capture
     assert (capture.position.lat, capture.position.lon, capture.heading) == (30.5, 119.5, 270)
-    assert (capture.aim.pitch, capture.aim.lens) == (-10, lens_of(70))
+    assert (capture.geometry.pitch, capture.geometry.intrinsics) == (-10, intrinsics_from_focal_length(70))
 
 
 @pytest.mark.parametrize("gimbal", ["", 'drone-dji:GimbalYawDegree="+0.00" drone-dji:GimbalPitchDegree="+0.00"'])
@@ -43,13 +44,18 @@ def test_the_aircrafts_yaw_is_not_taken_for_the_cameras(tmp_path, gimbal):
 
 
 def test_a_thermal_picture_is_passed_over(tmp_path):
-    assert isinstance(photo(tmp_path, 'drone-dji:ImageSource="InfraredCamera"'), Skipped)
+    assert isinstance(photo(tmp_path, 'drone-dji:ImageSource="InfraredCamera"'), SkippedFrame)
 
 
 def test_real_drone_photos_and_one_that_a_viewer_turned():
     plain, turned = (each.capture for each in open_source(str(shared("samples/drone_photos")), utc_now).frames)
-    assert (plain.heading, plain.aim.pitch, plain.aim.lens, plain.edited) == (43.8, -89.9, lens_of(20), False)
-    assert (turned.edited, turned.aim.lens) == (True, None)
+    assert (plain.heading, plain.geometry.pitch, plain.geometry.intrinsics, plain.edited) == (
+        43.8,
+        -89.9,
+        intrinsics_from_focal_length(20),
+        False,
+    )
+    assert (turned.edited, turned.geometry.intrinsics) == (True, None)
 
 
 @pytest.mark.parametrize(
@@ -65,13 +71,17 @@ def test_real_drone_photos_and_one_that_a_viewer_turned():
 def test_the_five_dialects(text, heading, focal, error):
     (cue,) = FlightLog(f"1\r\n00:00:00,000 --> 00:00:01,000\r\n{text}\r\n").cues
     assert (cue.position.lat, cue.position.lon, cue.position.alt) == pytest.approx((30.25, 119.5, None), abs=2e-5)
-    assert (cue.heading, cue.aim.lens, cue.aim.position_error) == (heading, lens_of(focal), pytest.approx(error))
+    assert (cue.heading, cue.geometry.intrinsics, cue.geometry.position_error) == (
+        heading,
+        intrinsics_from_focal_length(focal),
+        pytest.approx(error),
+    )
 
 
 def test_real_flight_logs():
     logs = {path.stem: FlightLog(path.read_text("utf-8-sig")).cues for path in shared("samples/dji_srt").iterdir()}
     first = logs["p4_rtk"][0]
-    assert (first.position.lat, first.position.lon, first.aim.pitch, first.heading) == (
+    assert (first.position.lat, first.position.lon, first.geometry.pitch, first.heading) == (
         -34.237922,
         -58.851745,
         -24.4,
@@ -92,5 +102,8 @@ def test_a_video_takes_its_time_and_pose_from_the_log_beside_it(tmp_path):
     (tmp_path / "dji_1.srt").write_text("\n\n".join(map(str.__add__, cues, poses)))
     captures = [each.capture for each in open_source(str(tmp_path), utc_now, rig=Rig(focal_mm=50)).frames]
     assert (captures[2].position.lat, captures[2].heading) == pytest.approx((30.00002, 10), abs=1e-9)
-    assert (captures[2].time, captures[2].aim.lens) == (datetime(2027, 4, 8, 9, 0, 0, 500_000), lens_of(50))
+    assert (captures[2].time, captures[2].geometry.intrinsics) == (
+        datetime(2027, 4, 8, 9, 0, 0, 500_000),
+        intrinsics_from_focal_length(50),
+    )
     assert captures[-1].position is None

@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from gfm_ros.errors import FrameError
-from gfm_ros.ingest.frame import Capture, Skipped
-from gfm_ros.ingest.images import decode_photo, encode_jpeg, scale_to
+from gfm_ros.core.capture import Capture
+from gfm_ros.core.errors import FrameError
+from gfm_ros.core.frame import SkippedFrame
 from gfm_ros.ingest.photos import read_photo
+from gfm_ros.io.images import decode_photo, encode_jpeg, scale_to
 from support import close, gradient, shared
 
 ORIGIN = Capture(id="", source="a.jpg")
@@ -113,7 +114,7 @@ def test_positions_have_signs_and_zero_is_no_fix(tmp_path, degrees, expected):
 
 def test_what_is_no_photo_is_skipped_with_a_reason(tmp_path):
     (tmp_path / "a.jpg").write_text("hello")
-    assert read_photo(tmp_path / "a.jpg", ORIGIN) == Skipped("a.jpg", "not a readable image")
+    assert read_photo(tmp_path / "a.jpg", ORIGIN) == SkippedFrame("a.jpg", "not a readable image")
 
 
 def test_real_drone_photos():

@@ -13,13 +13,13 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
-from gfm_ros.errors import FrameError, SourceError
-from gfm_ros.ingest.frame import Position
-from gfm_ros.ingest.joiner import FIX, IMU, INFO, ODOMETRY, POSE, STAMPED_TREE, TREE, Joiner
+from gfm_ros.core.capture import Position
+from gfm_ros.core.errors import FrameError, SourceError
+from gfm_ros.core.settings import Rig
+from gfm_ros.core.times import to_microseconds, utc_now
 from gfm_ros.ingest.ros_images import IMAGE, RawImage
 from gfm_ros.ingest.sources import open_source
-from gfm_ros.settings import Rig
-from gfm_ros.times import to_microseconds, utc_now
+from gfm_ros.ingest.synchronizer import FIX, IMU, INFO, ODOMETRY, POSE, STAMPED_TREE, TREE, PoseSynchronizer
 from support import close, day, gradient, shared
 
 TYPES = get_typestore(Stores.ROS2_HUMBLE)
@@ -42,12 +42,12 @@ def fix(time, status=0, lat=30.0, variance=0.0):
 
 
 def joined(*messages, **rig):
-    joiner = Joiner("topic", wait=SECOND, rig=Rig(**rig))
-    joiner.expected = [INFO] if all(kind != INFO for kind, _ in messages) else [TREE]
+    synchronizer = PoseSynchronizer("topic", wait=SECOND, rig=Rig(**rig))
+    synchronizer.expected = [INFO] if all(kind != INFO for kind, _ in messages) else [TREE]
     for order, (kind, message) in enumerate(messages):
-        joiner.add(kind, message, sent=order, clock=NOON + order, arrived=order)
-        assert not list(joiner.release(order))
-    return [frame.capture for frame in joiner.release()]
+        synchronizer.add(kind, message, sent=order, clock=NOON + order, arrived=order)
+        assert not list(synchronizer.release(order))
+    return [frame.capture for frame in synchronizer.release()]
 
 
 def rows_of(encoding):
@@ -91,16 +91,16 @@ def test_a_stamped_id_goes_by_its_stamp_whenever_it_is_delivered():
 
 
 def test_an_image_is_held_only_until_its_id_has_caught_up():
-    joiner = Joiner("topic", wait=SECOND)
-    joiner.expected = [STAMPED_TREE]
+    synchronizer = PoseSynchronizer("topic", wait=SECOND)
+    synchronizer.expected = [STAMPED_TREE]
     for kind, message in [
         (STAMPED_TREE, header(NOON - 1, "A")),
         (IMAGE, image(NOON)),
         (STAMPED_TREE, header(NOON, "B")),
     ]:
-        assert not list(joiner.release(0))
-        joiner.add(kind, message, sent=0, clock=0, arrived=0)
-    assert [frame.capture.tree for frame in joiner.release(0)] == ["B"]
+        assert not list(synchronizer.release(0))
+        synchronizer.add(kind, message, sent=0, clock=0, arrived=0)
+    assert [frame.capture.tree for frame in synchronizer.release(0)] == ["B"]
 
 
 def test_a_plain_id_holds_from_when_it_is_sent_until_it_is_cleared():
@@ -192,10 +192,10 @@ def test_pose_is_interpolated_to_the_images_stamp(kind):
         (FIX, fix(NOON + 3 * SECOND // 4, lat=30.0004)),
         attitude(kind, NOON + SECOND // 4, 70),
     )
-    assert (capture.position.lat, capture.heading, capture.aim.position_error) == pytest.approx(
+    assert (capture.position.lat, capture.heading, capture.geometry.position_error) == pytest.approx(
         (30.0001, 5, 0.2), abs=1e-6
     )
-    assert capture.aim.lens == (2, 2, 0.5, 0.25)
+    assert capture.geometry.intrinsics == (2, 2, 0.5, 0.25)
 
 
 @pytest.mark.parametrize(
@@ -209,7 +209,7 @@ def test_pose_is_interpolated_to_the_images_stamp(kind):
 )
 def test_the_mount_turns_the_vehicles_attitude_into_the_cameras(body, rig, angles):
     (capture,) = joined(attitude(IMU, NOON, **body), (IMAGE, image(NOON)), **rig)
-    assert (capture.heading, capture.aim.pitch, capture.aim.roll) == pytest.approx(angles, abs=1e-6)
+    assert (capture.heading, capture.geometry.pitch, capture.geometry.roll) == pytest.approx(angles, abs=1e-6)
 
 
 def test_a_held_pose_grows_doubtful_and_a_nan_is_none():
@@ -223,8 +223,8 @@ def test_a_held_pose_grows_doubtful_and_a_nan_is_none():
         ),
         (IMAGE, image(NOON + 2)),
     )
-    assert old.aim.position_error > 1.8
-    assert old.aim.heading_error > 15
+    assert old.geometry.position_error > 1.8
+    assert old.geometry.heading_error > 15
     assert lost.heading is None
 
 

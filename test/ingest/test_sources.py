@@ -9,11 +9,11 @@ from threading import Thread
 import pytest
 
 import support
-from gfm_ros.errors import SourceError
-from gfm_ros.ingest.frame import Frame, Skipped
-from gfm_ros.ingest.images import encode_jpeg
+from gfm_ros.core.errors import SourceError
+from gfm_ros.core.frame import Frame, SkippedFrame
+from gfm_ros.core.times import utc_now
 from gfm_ros.ingest.sources import Kind, kind_of, open_source
-from gfm_ros.times import utc_now
+from gfm_ros.io.images import encode_jpeg
 from support import close, gradient
 
 
@@ -88,7 +88,7 @@ def test_a_cut_video_gives_what_it_has_and_says_so(tmp_path):
     (tmp_path / "a.mp4").write_bytes(data[: len(data) // 2])
     first, *_, last = frames(tmp_path / "a.mp4")
     assert isinstance(first, Frame)
-    assert isinstance(last, Skipped)
+    assert isinstance(last, SkippedFrame)
     assert "of its 40 frames" in last.reason
 
 

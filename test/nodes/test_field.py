@@ -17,12 +17,12 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Imu, NavSatFix
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
-from gfm_ros.ingest.images import encode_jpeg
+from gfm_ros.core.times import to_microseconds, utc_now
+from gfm_ros.counting.recorder import Recorder
+from gfm_ros.io.config import load_crop
+from gfm_ros.io.images import encode_jpeg
 from gfm_ros.nodes.messages import jpeg_image
-from gfm_ros.orchard.crop import load_crop
-from gfm_ros.orchard.recorder import Recorder
-from gfm_ros.orchard.store import Store
-from gfm_ros.times import to_microseconds, utc_now
+from gfm_ros.store.store import Store
 from ros_support import LATCHED
 from support import GFM, ROOT, day, gfm, renders, seen, serving, status
 

@@ -12,11 +12,11 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header, String
 
-from gfm_ros.ingest.images import encode_jpeg
-from gfm_ros.nodes.board import MIN_HISTORY, Board
-from gfm_ros.settings import CONFIDENCE, CameraSettings
+from gfm_ros.core.settings import DEFAULT_CONFIDENCE, CameraSettings
+from gfm_ros.io.images import encode_jpeg
+from gfm_ros.maturity.assess import State
+from gfm_ros.nodes.maturity_publisher import MIN_HISTORY, MaturityPublisher
 from gfm_ros.simulate.scene import render
-from gfm_ros.window.assess import State
 from ros_support import LATCHED, Probe
 from support import GFM
 
@@ -92,7 +92,7 @@ def test_a_silent_topic_is_reported_and_other_detectors_are_heard(probe, live):
         described = probe.call(DescribeParameters, "camera/describe_parameters", names=[*CameraSettings.model_fields])
         assert all(each.description for each in described.descriptors)
         (confidence,) = probe.call(DescribeParameters, "detector/describe_parameters", names=["confidence"]).descriptors
-        assert 0 < confidence.floating_point_range[0].from_value < CONFIDENCE
+        assert 0 < confidence.floating_point_range[0].from_value < DEFAULT_CONFIDENCE
 
         publisher = probe.node.create_publisher(Detections, "detections", LATCHED)
         for boxes in ([0.0], [0.0, 0.0, 9.0, 9.0]):
@@ -118,7 +118,7 @@ def test_ctrl_c_while_starting_is_clean(probe, delay):
 
 @pytest.mark.parametrize(("trees", "repeats"), [(3, 2 * MIN_HISTORY), (MIN_HISTORY + 50, 0)])
 def test_no_tree_falls_out_of_the_history(probe, trees, repeats):
-    board = Board(probe.node, 0)
+    board = MaturityPublisher(probe.node, 0)
     for number in [*range(trees), *[0] * repeats]:
         board.publish(TreeMaturity(tree_id=str(number)))
         probe.executor.spin_once(timeout_sec=0)

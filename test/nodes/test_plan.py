@@ -3,9 +3,11 @@ from threading import Thread
 
 import pytest
 
-from gfm_ros.errors import GfmError
-from gfm_ros.ingest.frame import Capture, Encoded, Frame
-from gfm_ros.nodes import handover
+from gfm_ros.core.capture import Capture
+from gfm_ros.core.errors import GfmError
+from gfm_ros.core.frame import Frame
+from gfm_ros.ingest.pictures import EncodedPicture
+from gfm_ros.nodes import frame_queue
 from gfm_ros.nodes.plan import make_plan
 from support import ROOT
 
@@ -48,9 +50,9 @@ def test_mistakes_stop_before_any_node_starts(arguments, cause):
 
 @pytest.mark.parametrize("finite", [True, False])
 def test_a_lossless_handover_keeps_order_past_its_memory_limit(monkeypatch, finite):
-    monkeypatch.setattr(handover, "MAX_HELD_BYTES", 25)
-    frames = [Frame(Capture(id=str(number), source=""), Encoded(bytes([number]) * 10)) for number in range(30)]
-    queue = handover.Handover(lossless=True, finite=finite)
+    monkeypatch.setattr(frame_queue, "MAX_HELD_BYTES", 25)
+    frames = [Frame(Capture(id=str(number), source=""), EncodedPicture(bytes([number]) * 10)) for number in range(30)]
+    queue = frame_queue.FrameQueue(lossless=True, finite=finite)
     producer = Thread(target=lambda: [*map(queue.put, frames), queue.end()])
     producer.start()
     producer.join(0.2)

@@ -5,8 +5,8 @@ from contextlib import closing
 import numpy as np
 from gfm_msgs.msg import TreeMaturity
 
-from gfm_ros.orchard.recorder import Recorder
-from gfm_ros.orchard.survey import survey_observations
+from gfm_ros.api.survey import survey_observations
+from gfm_ros.counting.recorder import Recorder
 from ros_support import Probe, check_replay
 from support import gfm, ripe_share_folders, seen, status
 

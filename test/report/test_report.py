@@ -8,15 +8,15 @@ from xml.etree import ElementTree
 
 import pytest
 
-from gfm_ros.ingest.frame import Position
-from gfm_ros.orchard.datums import displaced
-from gfm_ros.orchard.recorder import Recorder
-from gfm_ros.orchard.store import Store
-from gfm_ros.orchard.survey import survey_observations
-from gfm_ros.orchard.trees import Tree
+from gfm_ros.api.survey import survey_observations
+from gfm_ros.core.capture import Position
+from gfm_ros.core.tree import Tree
+from gfm_ros.counting.recorder import Recorder
+from gfm_ros.io.translations import Translator
+from gfm_ros.maturity.overview import Overview
 from gfm_ros.report.page import write_report
-from gfm_ros.report.today import Today
-from gfm_ros.words import Words
+from gfm_ros.store.store import Store
+from gfm_ros.trees.coordinates import offset_position
 from support import day, gfm, seen, status
 
 HOSTILE = [
@@ -32,14 +32,15 @@ HOSTILE = [
 
 def report(store, folder, names, language="en"):
     trees = {
-        name: Tree(displaced(Position(-30.0, 120.0), 5 * complex(*divmod(n, 100)))) for n, name in enumerate(names)
+        name: Tree(offset_position(Position(-30.0, 120.0), 5 * complex(*divmod(n, 100))))
+        for n, name in enumerate(names)
     }
     with closing(Store(store.database.path, crop=store.crop, trees=trees)) as listed:
         frames = [
             seen((25 - 10 * visit, 10 * visit, 0), name, day(2 * visit)) for name in names[:200] for visit in range(3)
         ]
         survey_observations(frames, Recorder(listed))
-        return write_report(Today(listed, day(4), Words(language)), folder)
+        return write_report(Overview(listed, day(4), Translator(language)), folder)
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +68,7 @@ def opened(browser, path):
 
 
 def test_both_languages_have_every_phrase():
-    assert Words("en").phrases.keys() == {key for key in Words("zh").phrases if not key.startswith("term.")}
+    assert Translator("en").phrases.keys() == {key for key in Translator("zh").phrases if not key.startswith("term.")}
 
 
 def test_names_stay_text_in_every_export(store, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from gfm_ros.detect.dataset import Dataset
+from gfm_ros.datasets.yolo import Dataset
 from gfm_ros.simulate.labelled import write_dataset
 
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from gfm_ros.core.errors import ConfigError, ModelError
 from gfm_ros.detect.decode import anchors, sides_to_xyxy
 from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.info import ModelInfo
-from gfm_ros.errors import ConfigError, ModelError
-from gfm_ros.resources import shipped_names
+from gfm_ros.io.resources import shipped_names
 from gfm_ros.training.blocks import Fusion, GroupedHalfConv, MultiScaleAttention, PartialConv
 from gfm_ros.training.checkpoint import load_checkpoint, retarget
 from gfm_ros.training.deploy import to_input

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch import nn
 
+from gfm_ros.core.errors import ConfigError
 from gfm_ros.detect.info import ModelInfo
-from gfm_ros.errors import ConfigError
 from gfm_ros.training.blocks import GroupedHalfConv, PartialConv
 from gfm_ros.training.channels import constraints, prunable_groups, trace
 from gfm_ros.training.checkpoint import load_checkpoint, save_checkpoint

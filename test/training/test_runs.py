@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import torch
 
-from gfm_ros.detect.dataset import Dataset, LabelledPhoto
+from gfm_ros.core.errors import ConfigError, DatasetError
+from gfm_ros.datasets.yolo import Dataset, LabelledPhoto
 from gfm_ros.detect.detector import Detector
-from gfm_ros.detect.evaluate import evaluate
-from gfm_ros.errors import ConfigError, DatasetError
-from gfm_ros.ingest.images import encode_jpeg
-from gfm_ros.resources import shipped_names
+from gfm_ros.evaluation.evaluator import evaluate
+from gfm_ros.io.images import encode_jpeg
+from gfm_ros.io.resources import shipped_names
 from gfm_ros.training import loop
 from gfm_ros.training.checkpoint import load_checkpoint, read_tensors
 from gfm_ros.training.export import export, quantise

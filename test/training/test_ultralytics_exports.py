@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from gfm_ros.detect.detections import iou_xyxy
+from gfm_ros.core.detections import iou_xyxy
 from gfm_ros.detect.detector import Detector
-from gfm_ros.ingest.images import scale_to
+from gfm_ros.io.images import scale_to
 from gfm_ros.training.deploy import to_input
 from support import exercised, renders
 
@@ -38,7 +38,9 @@ def test_a_users_own_export_gives_the_boxes_that_ultralytics_does(tmp_path, name
     detector = Detector.load(path, backend=backend, confidence=float(theirs.conf[0]) * 0.9)
     found = detector(image)
     assert found.stages == ("青", "it's ripe")
-    assert (found.labels[0], found.scores[0]) == pytest.approx((int(theirs.cls[0]), float(theirs.conf[0])), rel=0.01)
-    assert iou_xyxy(found.boxes[:1], theirs.xyxy.numpy()) > 0.98
-    wide = detector(np.tile(image, (1, 3, 1))).boxes
+    assert (found.class_id[0], found.confidence[0]) == pytest.approx(
+        (int(theirs.cls[0]), float(theirs.conf[0])), rel=0.01
+    )
+    assert iou_xyxy(found.xyxy[:1], theirs.xyxy.numpy()) > 0.98
+    wide = detector(np.tile(image, (1, 3, 1))).xyxy
     assert ((wide >= 0) & (wide <= [768, 256] * 2)).all()

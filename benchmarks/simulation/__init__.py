@@ -1,0 +1,1 @@
+"""Simulations with known truth that only the tests and the benchmarks use."""

@@ -1,0 +1,1 @@
+"""What to announce, and sending it."""

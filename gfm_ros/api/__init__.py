@@ -1,0 +1,1 @@
+"""The season and the workflows, which the command and the nodes call."""

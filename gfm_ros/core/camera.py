@@ -1,0 +1,81 @@
+"""Where a camera points, and what its lens takes in.
+
+Angles are an aircraft's, in degrees: heading clockwise from north, then pitch up, then roll to the right. A `Rotation`
+here takes a vector from the body's forward-right-down (FRD) axes to north-east-down (NED).
+"""
+
+import math
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from gfm_ros.core.capture import Capture, Intrinsics
+from gfm_ros.core.settings import Rig
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
+
+FILM_DIAGONAL_MM = math.hypot(36, 24)
+"""Of a frame of 35 mm film, against which cameras state their focal length."""
+_MIN_FOCAL_MM = 5
+"""Shorter than any fisheye; cameras write 0 for "unknown"."""
+_MAX_FOCAL_MM = 5000
+"""Longer than any superzoom."""
+_AXES = "ZYX"
+"""Heading, pitch and roll, as SciPy names intrinsic rotations."""
+
+
+def intrinsics_from_focal_length(equivalent_mm: float | None) -> Intrinsics | None:
+    """Return a centred pinhole camera with this focal length on 35 mm film, or None if that is no focal length."""
+    if equivalent_mm is None or not _MIN_FOCAL_MM < equivalent_mm < _MAX_FOCAL_MM:
+        return None
+    focal_length = equivalent_mm / FILM_DIAGONAL_MM
+    return Intrinsics(focal_length, focal_length, 0.5, 0.5)
+
+
+def rotation_from_angles(heading: float, pitch: float, roll: float) -> "Rotation":
+    """Return the attitude that has these angles."""
+    from scipy.spatial.transform import Rotation  # Slow to import, and most photos have no attitude.
+
+    return Rotation.from_euler(_AXES, [heading, pitch, roll], degrees=True)
+
+
+def angles_from_rotation(rotation: "Rotation") -> tuple[float, float, float]:
+    """Return an attitude's heading (0 to 360), pitch and roll. Looking straight down or up, the roll is zero."""
+    with warnings.catch_warnings():
+        # Heading and roll then turn about the same axis. The angles that SciPy gives are still the right attitude.
+        warnings.filterwarnings("ignore", "Gimbal lock")
+        heading, pitch, roll = rotation.as_euler(_AXES, degrees=True).tolist()
+    return heading % 360, pitch, roll
+
+
+def camera_angles(vehicle: "Rotation", rig: Rig) -> tuple[float, float, float]:
+    """Return the heading, pitch and roll of a camera on a vehicle.
+
+    Args:
+        vehicle: The vehicle's attitude as ROS gives it (REP 103), from forward-left-up to east-north-up.
+        rig: How the camera is mounted.
+    """
+    enu_to_ned = rotation_from_angles(90, 0, 180)
+    frd_to_flu = rotation_from_angles(0, 0, 180)
+    body = enu_to_ned * vehicle * frd_to_flu
+    if rig.stabilised:
+        heading, _, _ = angles_from_rotation(body)
+        body = rotation_from_angles(heading, 0, 0)
+    mount = rotation_from_angles(rig.camera_yaw, rig.camera_pitch, rig.camera_roll)
+    return angles_from_rotation(body * mount)
+
+
+def apply_rig(capture: Capture, rig: Rig) -> Capture:
+    """Return the capture with the focal length and errors that the user gave in place of those recorded."""
+    if not (rig.focal_mm or rig.position_error or rig.heading_error):
+        return capture
+    recorded = capture.geometry
+    intrinsics = intrinsics_from_focal_length(rig.focal_mm) or recorded.intrinsics
+    geometry = replace(
+        recorded,
+        intrinsics=None if capture.edited else intrinsics,
+        position_error=rig.position_error or recorded.position_error,
+        heading_error=rig.heading_error or recorded.heading_error,
+    )
+    return replace(capture, geometry=geometry)

@@ -1,0 +1,98 @@
+"""Every parameter of the nodes, with its default, range and description. The commands take their defaults from here."""
+
+from pydantic import Field
+
+from gfm_ros.core.schema import StrictModel
+
+DEFAULT_CONFIDENCE = 0.3
+SOURCE_VARIABLE = "GFM_STREAM_URL"
+"""Holds the whole of a stream's URL, where the `source` parameter has it without its password and query."""
+
+
+class _Timing(StrictModel):
+    timezone: str = ""
+    """The orchard's zone, such as Asia/Shanghai. Empty: the store's, or this machine's for a new store."""
+    lossless: bool = False
+    """Treat a topic as a replay: keep every frame and follow the recording's time. Files always are."""
+
+
+class Rig(StrictModel):
+    """The camera, and where its pose comes from."""
+
+    bag_topic: str = ""
+    """The image topic to read from a bag that has several."""
+    fix_topic: str = Field("fix", min_length=1)
+    """A NavSatFix topic, such as /mavros/global_position/global or /ap/navsat."""
+    attitude_topic: str = Field("imu", min_length=1)
+    """An Imu, Odometry or PoseStamped topic, such as /mavros/imu/data or /ap/pose/filtered."""
+    info_topic: str = ""
+    """A CameraInfo topic. Empty: camera_info beside the images."""
+    camera_yaw: float = Field(0.0, ge=-360, le=360)
+    """Degrees that the camera is turned to the right of the vehicle's nose."""
+    camera_pitch: float = Field(0.0, ge=-90, le=90)
+    """Degrees that it is tilted up."""
+    camera_roll: float = Field(0.0, ge=-180, le=180)
+    """Degrees that it is rolled to the right."""
+    stabilised: bool = False
+    """A gimbal keeps the vehicle's pitch and roll from the camera."""
+    focal_mm: float = Field(0.0, ge=0, le=5000)
+    """The focal length as on 35 mm film. 0: what the frames or CameraInfo say."""
+    position_error: float = Field(0.0, ge=0, le=1000)
+    """The standard deviation of the position, in metres. 0: what the receiver says, or else 0.7."""
+    heading_error: float = Field(0.0, ge=0, le=180)
+    """The standard deviation of the heading, in degrees. 0: take it to be 3."""
+
+
+class CameraSettings(_Timing, Rig):
+    source: str = ""
+    """A photo folder, video, bag, camera device, stream URL or image topic. Empty: the simulated orchard."""
+    tree: str = ""
+    """The tree that every frame shows, unless a tree id topic says otherwise. It wins over folder names."""
+    rate: float = Field(0.0, ge=0, le=1000)
+    """Frames a second at which files are played. 0: as fast as they are detected."""
+    seed: int = Field(0, ge=0, le=2**31 - 1)
+    """Chooses the simulated orchard."""
+
+
+class DetectorSettings(StrictModel):
+    model: str = ""
+    """A shipped model's name or an ONNX file. Only the simulated orchard has a default."""
+    confidence: float = Field(DEFAULT_CONFIDENCE, ge=0.01, le=0.99)
+    """The lowest score that counts as a detection."""
+    size: int = Field(0, ge=0, le=4096)
+    """Scale each frame to this longer side. 0: the model's own scale, in tiles if the frame is large."""
+    backend: str = ""
+    """openvino or onnxruntime. Empty: OpenVINO on the CPU, ONNX Runtime elsewhere."""
+    device: str = ""
+    """cpu, cuda or tensorrt. Empty: cpu."""
+    history: int = Field(2500, ge=1, le=10**6)
+    """Detections, of about 20 kB each, kept for a maturity node that is late, restarts or is out of reach."""
+
+
+class _Season(_Timing):
+    store: str = ""
+    """The season store. Empty: a temporary one for a simulation, else gfm_ros/CROP.db under ROS_HOME."""
+
+
+class AlertSettings(_Season):
+    site: str = ""
+    """A site file: language, weather sources and where to notify. Empty: no outside service is used."""
+
+
+class MaturitySettings(_Season):
+    drones: str = ""
+    """Namespaces whose detections are added too, with commas between."""
+    crop: str = ""
+    """A shipped crop's name or a YAML profile. Empty: the store's, or the shipped one with the model's stages."""
+    trees: str = ""
+    """A tree list: CSV, Excel, GeoJSON or KML. Only names on it count as trees."""
+    trees_crs: str = ""
+    """The list's coordinates: wgs84, gcj02, or a code such as EPSG:4549. Empty: what the list says, or wgs84."""
+    date: str = ""
+    """The day (YYYY-MM-DD) of frames that carry no capture time. Empty: when they first arrive."""
+    settle_time: float = Field(5.0, ge=0.1, le=3600)
+    """Seconds without a frame from a topic or camera after which the tree last seen counts as finished."""
+
+
+class Settings(CameraSettings, DetectorSettings, MaturitySettings, AlertSettings):
+    """The parameters of all four nodes; a name means the same in each."""

@@ -1,0 +1,1 @@
+"""Count each object once: registration, tracking and calibration."""

@@ -1,0 +1,40 @@
+"""Read YAML files, with errors that name the file and the key."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gfm_ros.core.errors import ConfigError
+from gfm_ros.core.schema import T, validate
+from gfm_ros.io.text import read_text
+
+MAX_YAML_BYTES = 2**20
+
+
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """PyYAML lets the last of two equal keys win, unnoticed."""
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key.value, str) and key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is set twice", problem_mark=key.start_mark)
+            seen.add(key.value if isinstance(key.value, str) else None)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> Any:
+    """Read a YAML file with every scalar left as text, so that a stage called `no` or `007` keeps its name."""
+    try:
+        return yaml.load(read_text(path, MAX_YAML_BYTES), _Loader)
+    except yaml.MarkedYAMLError as error:
+        # PyYAML's own text quotes the line, which may hold a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ConfigError(f"{path} cannot be read as YAML: line {line}: {error.problem}.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise ConfigError(f"{path} cannot be read as YAML: it holds control characters or nests too deeply.") from None
+
+
+def load_yaml(kind: type[T], path: Path) -> T:
+    """Read and check a YAML file."""
+    return validate(kind, read_yaml(path), origin=path)

@@ -1,0 +1,1 @@
+"""From a tree's visits to its state and its window."""

@@ -1,0 +1,1 @@
+"""Turn frames into observations: detections, sharpness, tags and thumbnails, on one machine or a cluster."""

@@ -1,1 +1,0 @@
-"""Put each observation down to a tree and keep the season."""

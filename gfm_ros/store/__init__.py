@@ -1,0 +1,1 @@
+"""The season store, one SQLite file. All SQL is in this package."""

@@ -1,0 +1,1 @@
+"""Tree lists and their coordinates, and which tree an object is on."""

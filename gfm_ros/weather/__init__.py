@@ -1,0 +1,1 @@
+"""Station files, forecasts and thermal time."""

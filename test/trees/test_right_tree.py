@@ -1,0 +1,130 @@
+import math
+from contextlib import closing
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gfm_ros.core.camera import angles_from_rotation, intrinsics_from_focal_length, rotation_from_angles
+from gfm_ros.core.capture import CameraGeometry, Capture, Position
+from gfm_ros.core.frame import Frame
+from gfm_ros.core.tree import Tree
+from gfm_ros.counting.recorder import Recorder
+from gfm_ros.ingest.pictures import DecodedPicture
+from gfm_ros.io.config import load_crop
+from gfm_ros.observe.pipeline import observe
+from gfm_ros.store.store import Store
+from gfm_ros.trees.coordinates import from_gcj02, metres_between, offset_position, to_gcj02
+from gfm_ros.trees.crowns import CrownIndex
+from simulation.flights import Flight
+from simulation.trials import score_trees, surveyed
+from support import day, renders, seen
+
+HERE, AIM = Position(30.25, 119.72, 103.0), CameraGeometry(0.0, 0.0, intrinsics_from_focal_length(70))
+TREES = {name: Tree(offset_position(HERE, way)) for name, way in {"A": 4, "behind": 9, "B": 4 + 5j, "far": -40}.items()}
+
+
+def tree_seen(trees=TREES, **changes):
+    capture = replace(Capture(id="", source="", position=HERE, heading=0.0, geometry=AIM), **changes)
+    return CrownIndex(trees).trees_at(capture, (640, 480), np.array([[320.0, 240.0]]), np.array([20.0]))[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "tree"),
+    [
+        ({}, "A"),
+        ({"heading": 51.0}, "B"),
+        ({"heading": 30.0}, ""),
+        ({"heading": 180.0}, ""),
+        ({"heading": None}, ""),
+        ({"position": None}, ""),
+        ({"edited": True}, ""),
+        ({"geometry": replace(AIM, intrinsics=None)}, ""),
+        ({"geometry": replace(AIM, position_error=6.0)}, ""),
+        ({"geometry": replace(AIM, pitch=-89.0)}, ""),
+    ],
+)
+def test_the_nearest_crown_wins_and_nothing_is_guessed(changes, tree):
+    assert tree_seen(**changes) == tree
+
+
+def test_on_a_slope_a_ray_passes_over_the_lower_tree():
+    trees = {
+        "low": Tree(offset_position(HERE, 4, 94.0), height=5),
+        "high": Tree(offset_position(HERE, 9, 100.0), height=6),
+    }
+    assert (tree_seen(trees), tree_seen(trees, geometry=replace(AIM, pitch=-60.0))) == ("high", "low")
+
+
+@given(st.floats(-70, 70), st.floats(-180, 180), st.floats(0, 360))
+def test_the_answer_is_the_same_anywhere_on_earth_and_facing_any_way(lat, lon, heading):
+    here, way = Position(lat, lon), complex(math.cos(math.radians(heading)), math.sin(math.radians(heading)))
+    trees = {name: Tree(offset_position(here, each * way)) for name, each in {"A": 4, "behind": 9, "B": 4 + 5j}.items()}
+    assert tree_seen(trees, position=here, heading=heading) == "A"
+    assert metres_between(here, trees["A"].position) == pytest.approx(4 * way, abs=1e-6)
+
+
+@given(st.floats(1, 359), st.floats(-85, 85), st.floats(-170, 170))
+def test_angles_survive_a_rotation(heading, pitch, roll):
+    assert angles_from_rotation(rotation_from_angles(heading, pitch, roll)) == pytest.approx(
+        (heading, pitch, roll), abs=1e-6
+    )
+
+
+def test_gcj02_lies_545_m_from_gps_at_linan():
+    shifted = to_gcj02(30.23, 119.72)
+    assert abs(metres_between(Position(30.23, 119.72), Position(*shifted))) == pytest.approx(545, abs=10)
+    assert from_gcj02(*shifted) == pytest.approx((30.23, 119.72), abs=1e-8)
+
+
+@pytest.mark.parametrize("slope", [0, 0.4])
+def test_simulated_flights(slope):
+    right, assigned = score_trees(
+        [Flight(seed=seed, slope=slope, reach=6.5) for seed in (20, 21, 22)], shaped=bool(slope)
+    )
+    assert right > 0.97
+    assert assigned > 0.87
+
+
+def test_a_later_tree_list_assigns_stored_frames_and_a_name_wins(store):
+    pose = {"position": HERE, "heading": 0.0, "geometry": AIM}
+    for each in (seen([3, 0, 0], None, **pose), seen([0, 2, 0], "B", **pose)):
+        Recorder(store).record(each)
+    assert store.unassigned() == (1, 3)
+    with closing(Store(store.database.path, crop=store.crop, trees={"A": TREES["A"], "B": Tree()})) as listed:
+        assert {name: visits[0].counts for name, visits in listed.visits().items()} == {"A": (3, 0, 0), "B": (0, 2, 0)}
+        assert listed.unassigned() == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("place", "cause"),
+    [(to_gcj02(30.25, 119.72), "GCJ-02"), ((-30.25, 119.72), "minus sign"), ((31.0, 119.72), "another orchard")],
+)
+def test_a_list_that_lies_far_from_the_photos_gets_its_likely_cause(store, place, cause):
+    with closing(Store(store.database.path, crop=store.crop, trees={"A": Tree(Position(*place))})) as listed:
+        (recorder := Recorder(listed)).record(seen([3, 0, 0], None, position=HERE))
+    assert cause in "".join(recorder.notes)
+
+
+@pytest.mark.parametrize(("text", "trees"), [("T7", ["T7"]), ("https://shop.example/7", [])])
+def test_a_qr_tag_names_the_tree_and_other_codes_do_not(detector, text, trees):
+    image, code = renders(1)[0], cv2.resize(cv2.QRCodeEncoder.create().encode(text), (130, 130), interpolation=0)
+    image[10:140, 10:140] = code[..., None]
+    found = observe(Frame(Capture(id="1", source="a.jpg", time=day(0)), DecodedPicture(image)), detector)
+    with surveyed([found], load_crop("torreya")) as store:
+        assert (found.features.tags, list(store.visits())) == ((text,), trees)
+
+
+def test_thousands_of_objects_in_one_frame_are_split_between_its_trees():
+    trees = {"left": Tree(offset_position(HERE, 4.5 - 2.5j)), "right": Tree(offset_position(HERE, 4.5 + 2.5j))}
+    capture = Capture(
+        id="", source="", position=HERE, heading=0.0, geometry=replace(AIM, intrinsics=intrinsics_from_focal_length(24))
+    )
+    pixels = np.column_stack([np.repeat([1000.0, 7000.0], 1500), np.linspace(2000, 4000, 3000)])
+    assert (
+        CrownIndex(trees).trees_at(capture, (8000, 6000), pixels, np.full(3000, 20.0))
+        == ["left"] * 1500 + ["right"] * 1500
+    )

@@ -1,0 +1,108 @@
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from gfm_ros.core.errors import ConfigError, ServiceError
+from gfm_ros.core.site import OpenMeteo
+from gfm_ros.core.weather import Hour
+from gfm_ros.counting.recorder import Recorder
+from gfm_ros.maturity.overview import Overview
+from gfm_ros.weather import open_meteo
+from gfm_ros.weather.record import Weather, set_receptive, store_hours
+from gfm_ros.weather.stations import read_station
+from support import ZONE, day, seen, serving, shared
+
+REPLY = {
+    "utc_offset_seconds": 28800,
+    "hourly_units": {"temperature_2m": "°F", "precipitation": "inch", "wind_speed_10m": "km/h"},
+    "hourly": {"time": ["2027-04-01T09:00"], "temperature_2m": [68], "precipitation": [None], "wind_speed_10m": [36]},
+}
+
+
+def fine(number, **changes):
+    return [Hour(day(number + n / 24), 22.0, 0.0, 2.0)._replace(**changes) for n in range(-3, 9)]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("time,temperature,rain,wind\n2027-04-01T09:00,20,2.54,10\n", "utf-8"),
+        ("日期,时间,气温（℃）,降水量(mm),风速(m/s)\n2027/4/1,8:30,19,1.27,10\n2027/4/1,9:00,21,1.27,-9999\n", "gbk"),
+        ("Timestamp;Temp (°F);Precip [in];wind_kmh\n2027-04-01 01:00Z;68;0,1;36\n", "utf-8-sig"),
+    ],
+)
+def test_a_stations_table_in_any_units(tmp_path, text, encoding):
+    (tmp_path / "w.csv").write_bytes(text.encode(encoding))
+    (hour,) = read_station(tmp_path / "w.csv", ZONE)
+    assert (hour.time, hour[1:4]) == (day(0), pytest.approx((20, 2.54, 10)))
+
+
+def test_a_table_of_days_gives_each_hour_its_mean(tmp_path):
+    (tmp_path / "w.csv").write_text("date,tmin,tmax,rain\n2027-04-01,10,20,5\n")
+    hours = read_station(tmp_path / "w.csv", ZONE)
+    assert ([each.temperature for each in hours], sum(each.rain or 0 for each in hours)) == ([15] * 24, 5)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("temp\n2027-04-01 09:00,68", "Name the unit"), ("wind\n2027-04-01,1", "no temp")]
+)
+def test_a_doubtful_table_is_refused(tmp_path, text, cause):
+    (tmp_path / "w.csv").write_text(f"time,{text}")
+    with pytest.raises(ConfigError, match=cause):
+        read_station(tmp_path / "w.csv", ZONE)
+
+
+def test_open_meteo_is_asked_for_a_rough_place_and_read_in_its_units():
+    asked = []
+    with serving(lambda path, _: asked.append(path) or (200, REPLY)) as address:
+        assert open_meteo.fetch(OpenMeteo(lat=30.2512, lon=119.7, url=f"http://{address}/")) == [
+            Hour(day(0), pytest.approx(20), None, pytest.approx(10))
+        ]
+    assert "latitude=30.25&" in asked[0]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ((400, {"error": True, "reason": "bad key SECRET"}), "refused: bad key"),
+        ((503, ""), "503"),
+        ((200, []), "not an"),
+    ],
+)
+def test_a_refusal_is_explained_without_the_key(answer, cause):
+    with serving(lambda *_: answer) as address, pytest.raises(ServiceError, match=cause) as caught:
+        open_meteo.fetch(OpenMeteo(lat=30, lon=119, api_key="SECRET", url=f"http://{address}/"))
+    assert "SECRET" not in str(caught.value)
+
+
+def test_real_replies():
+    replies = {path.stem: path.read_bytes() for path in shared("samples/open_meteo").iterdir()}
+    start = datetime(2026, 7, 16, tzinfo=timezone(timedelta(hours=9.5)))
+    assert open_meteo.parse(replies["forecast_adelaide"])[0][:2] == (start, 6.5)
+    assert all(-20 < each.temperature < 25 for each in open_meteo.parse(replies["forecast_toronto"]))
+    with pytest.raises(ServiceError, match="Cannot initialize"):
+        open_meteo.parse(replies["error"])
+
+
+def test_spraying_hours_are_warm_dry_calm_and_on_receptive_days(store):
+    for hours in (fine(0), fine(1, temperature=15.0), fine(2, wind=9.0), fine(3), [Hour(day(3 + 5 / 24), rain=2.0)]):
+        store_hours(store, hours, measured=False)
+    spells = [(day(0), day(4 / 24)), (day(3), day(3 + 2 / 24))]
+    assert Weather(store).spraying_hours(day(-1)) == spells
+    set_receptive(store, day(2).date(), day(8).date())
+    assert Weather(store).spraying_hours(day(-1)) == spells[1:]
+
+
+def test_a_station_wins_over_a_later_forecast(store):
+    store_hours(store, fine(0, temperature=10.0), measured=True)
+    store_hours(store, fine(0), measured=False)
+    assert Weather(store).spraying_hours(day(-1)) == []
+
+
+def test_rain_on_a_coming_window_brings_collection_forward(store):
+    for number, counts in enumerate([(18, 2, 0), (15, 5, 0), (11, 9, 0)] * 20):
+        Recorder(store).record(seen(counts, time=day(number % 3)))
+    assert Overview(store, day(2)).items[0].advice == "soon"
+    store_hours(store, [Hour(day(2.75), rain=4.0)], measured=False)
+    (item,) = Overview(store, day(2)).items
+    assert (item.advice, item.rain) == ("collect", day(2.75) - timedelta(hours=1))
