@@ -11,6 +11,7 @@ from gfm_ros.core.frame import Pixels
 from gfm_ros.core.observation import Observation
 from gfm_ros.counting.calibration import Score
 from gfm_ros.counting.field_counts import calibrate, read_counts
+from gfm_ros.counting.visits import read_totals, read_visits
 from gfm_ros.datasets.yolo import Dataset
 from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.heads import pad_to_stride
@@ -54,8 +55,8 @@ def count_pan(picture: Pixels, width: int, detector: Detector, hover: int = 0) -
         for each in observe_all(pan(picture, width, tree="T1", step=20, hover=hover), detector)
         if isinstance(each, Observation)
     )
-    with surveyed(seen, shipped_crop_with(detector.info.stages)) as store:
-        return int(store.totals().counts.sum())
+    with surveyed(seen, shipped_crop_with(detector.info.stages)) as counter:
+        return int(read_totals(counter).counts.sum())
 
 
 def counts(seeds: range) -> Iterator[str]:
@@ -94,13 +95,13 @@ def calibration(data: Path) -> Iterator[str]:
     truth = read_counts(folder / "val_counts.csv", crop.stages)
     with surveyed(
         (each for name in ("train", "val") for each in read_observations(folder / f"{name}.jsonl")), crop
-    ) as store:
+    ) as counter:
 
         def score() -> Score:
-            visits = store.visits()
+            visits = read_visits(counter)
             return Score.of(np.array([visits[tree][-1].counts for tree, _ in truth]), np.array(list(truth.values())))
 
-        before, outcome = score(), calibrate(store, folder / "train_counts.csv")
+        before, outcome = score(), calibrate(counter, folder / "train_counts.csv")
         yield f"oil palm val: {before} before, {score()} after; cross-validated on train: {outcome.after}"
 
 

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
+from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.detect.detector import Detector
 from gfm_ros.io.config import load_crop
 from gfm_ros.simulate.recordings import write_bag, write_photos
@@ -53,3 +54,8 @@ def detector():
 def store(tmp_path):
     with closing(Store(tmp_path / "season.db", crop=load_crop("torreya"), timezone="Asia/Shanghai")) as opened:
         yield opened
+
+
+@pytest.fixture
+def counter(store):
+    return ObjectCounter(store)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from gfm_ros.core.times import to_microseconds
+from gfm_ros.counting.counter import ObjectCounter
+from gfm_ros.counting.visits import read_visits
 from gfm_ros.io.translations import Translator
 from gfm_ros.maturity.assess import Assessment, State
 from gfm_ros.maturity.cycles import current_cycle
 from gfm_ros.maturity.forecast import TimeRange
-from gfm_ros.store.store import Store
-from gfm_ros.weather.record import Weather
+from gfm_ros.maturity.rain import rain_on_window
+from gfm_ros.weather.record import WeatherRecord
 
 RAIN = 6
 """The kind of alert that is not a state."""
@@ -29,21 +31,23 @@ class Alert:
 
 
 class Announcer:
-    """A step that fell between two visits is passed over, as news of the past, and a step back is not announced."""
+    """Only the current state is announced, and only if it is later than any that was announced before."""
 
-    def __init__(self, store: Store, words: Translator | None = None) -> None:
-        self._store, self._words = store, words or Translator()
+    def __init__(self, counter: ObjectCounter, words: Translator | None = None) -> None:
+        self._counter, self._store, self._words = counter, counter.store, words or Translator()
         self._states: dict[str, State] = {}
         self._unheard: set[str] = set()
         self.reload()
 
     def reload(self) -> None:
         """Read the tree list and the weather again."""
-        self._weather = Weather(self._store)
-        self._blocks = {name: tree.block for name, tree in self._store.tree_list().items() if tree.block}
+        self._weather = WeatherRecord(self._store)
+        self._blocks = {name: tree.block for name, tree in self._store.trees.all().items() if tree.block}
         self._sizes = Counter(self._blocks.values())
         # A surveyed tree that has not been heard of yet holds its block back.
-        new = {name for name in self._store.surveyed() if name in self._blocks and name not in self._states}
+        new = {
+            name for name in self._store.scenes.surveyed_trees() if name in self._blocks and name not in self._states
+        }
         self._unheard |= new
         self._states |= dict.fromkeys(new, State.EARLY)
         self._counts = defaultdict[str, Counter[State]](Counter)
@@ -53,10 +57,11 @@ class Announcer:
     def announce(self, status: Assessment, now: datetime) -> list[Alert]:
         """Return what is new about a tree and its block."""
         alerts, seen = [], status.seen or now
-        with self._store.database.transaction(write=True):
+        with self._store.transaction(write=True):
             if status.state >= State.APPROACHING and self._is_news(status.tree, status.state, seen):
                 alerts.append(self._of_tree(status, status.state, self._headline(status.state), seen))
-            if (rain := self._weather.rain_on(status, now)) and self._is_news(status.tree, RAIN, seen):
+            rain = rain_on_window(status, self._weather, self._store.crop, now)
+            if rain and self._is_news(status.tree, RAIN, seen):
                 headline = self._words("alert.rain", time=self._when(rain), action=self._action)
                 alerts.append(self._of_tree(status, RAIN, headline, seen))
             alerts += self._of_block(status, seen)
@@ -66,14 +71,14 @@ class Announcer:
 
     def _is_news(self, tree: str, kind: int, seen: datetime) -> bool:
         """A tree starts afresh with a new season or flush."""
-        query = "SELECT max(time) FROM alerts WHERE tree = ? AND kind BETWEEN ? AND ?"
-        with self._store.database.transaction() as sql:
-            (said,) = sql.execute(query, [tree, int(kind), max(int(kind), int(State.CLOSED))]).fetchone()
+        said = self._store.alerts.last_time(tree, kind, max(kind, State.CLOSED))
         if said is None or said <= self._season_before(seen):
             return True
         if said >= to_microseconds(seen):
             return False
-        cycle, restarted = current_cycle(self._store.visits(tree=tree, until=seen).get(tree, []), self._store.crop)
+        cycle, restarted = current_cycle(
+            read_visits(self._counter, tree=tree, until=seen).get(tree, []), self._store.crop
+        )
         return restarted and said < to_microseconds(datetime.combine(cycle[0].time, time(), self._store.zone))
 
     def _of_block(self, status: Assessment, seen: datetime) -> list[Alert]:
@@ -90,9 +95,7 @@ class Announcer:
         reached = {state: sum(counts[each] for each in State if each >= state) for state in State}
         needed = self._store.crop.block_share * known
         state = max(each for each in State if reached[each] >= needed)
-        query = "SELECT kind FROM alerts WHERE tree = '' AND block = ? AND time > ? ORDER BY rowid DESC LIMIT 1"
-        with self._store.database.transaction() as sql:
-            (said,) = sql.execute(query, [block, self._season_before(seen)]).fetchone() or [State.EARLY]
+        said = self._store.alerts.last_kind_of_block(block, self._season_before(seen)) or State.EARLY
         if said >= State.OPEN and reached[State.APPROACHING] < needed / 4 and not self._unheard:
             self._remember(Alert(State.EARLY, "", seen, block=block))
         if state <= said:
@@ -117,9 +120,8 @@ class Announcer:
         return Alert(kind, text, seen, status.tree, opens=status.opens, closes=status.closes)
 
     def _remember(self, alert: Alert) -> None:
-        with self._store.database.transaction(write=True) as sql:
-            row = [alert.tree, int(alert.kind), to_microseconds(alert.seen), alert.text, alert.block]
-            sql.execute("INSERT INTO alerts VALUES (?, ?, ?, ?, ?)", row)
+        seen = to_microseconds(alert.seen)
+        self._store.alerts.add(tree=alert.tree, block=alert.block, kind=alert.kind, time=seen, text=alert.text)
 
     @property
     def _action(self) -> str:

@@ -1,46 +1,53 @@
-"""A grower's corrections to photos. They are kept apart from the frames, so importing again does not undo them."""
+"""Find the frames and trees that a grower's correction is about."""
 
-import sqlite3
-from pathlib import Path
-
-from gfm_ros.core.capture import camera_named_in
+from gfm_ros.api.arguments import as_path
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.core.frame import Frame
 from gfm_ros.core.times import utc_now
 from gfm_ros.ingest.sources import open_source
-from gfm_ros.store.store import Store
+from gfm_ros.store.frames import FrameName
+from gfm_ros.store.store import Store, time_limit
 
-_SHORT_ID = 8
+_SHORT_ID_LENGTH = 8
+"""Characters of a frame's id that the report shows. Fewer could be a name as well."""
+_MAX_CHOICES = 5
+"""Frames that a message lists when a name fits several."""
 
 
 def find_frames(store: Store, name: str) -> list[str]:
-    """The ids of the stored frames that a file, a source's name or an id from the report stands for."""
-    with store.database.transaction() as sql:
-        if Path(name).expanduser().is_file():
-            ids = (each.capture.id for each in open_source(name, utc_now).frames if isinstance(each, Frame))
-            if found := [each for each in ids if store.placement(each)]:
-                return found
-        query = "SELECT id, source, day FROM frames WHERE instr(source, :name) OR substr(id, 1, :length) = :name"
-        rows = sql.execute(query, {"name": name, "length": max(_SHORT_ID, len(name))}).fetchall()
-    rows = [row for row in rows if row["id"].startswith(name) or _is_named(row, name)]
-    if not rows:
+    """Return the ids of the stored frames of one photo or video, given as its file, its name or an id from the report.
+
+    Raises:
+        ConfigError: None is stored, or the name fits several.
+    """
+    if as_path(name).is_file():
+        ids = [frame.capture.id for frame in open_source(name, utc_now).frames if isinstance(frame, Frame)]
+        if stored := [frame_id for frame_id in ids if store.frames.get(frame_id)]:
+            return stored
+
+    matches = [frame for frame in store.frames.search(name) if _is_known_as(frame, name)]
+    if not matches:
         raise ConfigError(f"No stored photo is '{name}'. Give the file itself, or the id that the report shows.")
-    if len({(camera_named_in(row["source"]) or row["id"], row["day"]) for row in rows}) > 1:
-        choices = "; ".join(f"{row['id'][:_SHORT_ID]} ({row['source']}, {row['day']})" for row in rows[:5])
-        raise ConfigError(f"{len(rows)} stored frames are called '{name}'. Give the file itself, or an id: {choices}.")
-    return [row["id"] for row in rows]
+    recordings = {(frame.camera or frame.id, frame.day) for frame in matches}
+    if len(recordings) > 1:
+        choices = "; ".join(
+            f"{frame.id[:_SHORT_ID_LENGTH]} ({frame.source}, {frame.day})" for frame in matches[:_MAX_CHOICES]
+        )
+        raise ConfigError(
+            f"{len(matches)} stored frames are called '{name}'. Give the file itself, or an id: {choices}."
+        )
+    return [frame.id for frame in matches]
 
 
-def correct(store: Store, frames: list[str], tree: str | None, *, undo: bool = False) -> None:
-    """Count frames for `tree`, or with None for nothing at all."""
-    with store.database.transaction(write=True) as sql:
-        for frame in frames:
-            sql.execute("DELETE FROM corrections WHERE frame = ?", [frame])
-            if not undo:
-                sql.execute("INSERT INTO corrections VALUES (?, ?)", [frame, tree])
-            store.recount(frame)
-        store.catch_up()
+def require_known_tree(store: Store, tree: str) -> None:
+    """Raise `ConfigError` unless the tree is listed, or some frame has been of it."""
+    known = {*store.trees.all(), *store.scenes.surveyed_trees(), *store.frames.named_trees(time_limit(None))}
+    if tree not in known:
+        raise ConfigError(f"The store knows no tree '{tree}'.")
 
 
-def _is_named(row: sqlite3.Row, name: str) -> bool:
-    return any(f"/{each}".endswith(f"/{name}") for each in (row["source"], camera_named_in(row["source"])))
+def _is_known_as(frame: FrameName, name: str) -> bool:
+    """Say whether the name is the start of the frame's id, or the last parts of its path or of its video's."""
+    if len(name) >= _SHORT_ID_LENGTH and frame.id.startswith(name):
+        return True
+    return any(f"/{path}".endswith(f"/{name}") for path in (frame.source, frame.camera) if path)

@@ -1,35 +1,127 @@
-"""Add sources to a season."""
+"""Add photos, videos, bags and detections files to a season."""
 
-from collections.abc import Callable, Iterable, Iterator
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
 
-from gfm_ros.core.frame import Frame, SkippedFrame
+from gfm_ros.api.arguments import PathLike, Paths, as_names, as_path
+from gfm_ros.api.crops import choose_crop
+from gfm_ros.core.crop import Crop
+from gfm_ros.core.errors import ModelError, SourceError
+from gfm_ros.core.frame import Frame, SkippedFrame, Source
 from gfm_ros.core.observation import Observation
+from gfm_ros.core.progress import Progress
+from gfm_ros.core.times import utc_now
 from gfm_ros.counting.recorder import Recorder
 from gfm_ros.detect.detector import Detector
+from gfm_ros.ingest.sources import Kind, kind_of, open_source
+from gfm_ros.io.config import load_rig
+from gfm_ros.io.detections_file import read_observations
+from gfm_ros.observe.cluster import RayCluster
 from gfm_ros.observe.pipeline import observe_all
 
-Observer = Callable[[Iterable[Frame | SkippedFrame], Detector], Iterator[Observation | SkippedFrame]]
+_LOG = logging.getLogger(__name__)
 
 
-def survey_frames(
-    frames: Iterable[Frame | SkippedFrame], detector: Detector, recorder: Recorder, observer: Observer = observe_all
+@dataclass(frozen=True)
+class SurveyResult:
+    """What a survey did."""
+
+    added: int
+    """Frames that were new to the season."""
+    repeated: int
+    """Frames that were in it already, and did not count again."""
+    unreadable: list[str]
+    """A sentence for each frame that could not be read."""
+    notes: list[str]
+    """A sentence for each other thing to know, such as frames that name no tree."""
+    latest: datetime
+    """When the latest of the frames was taken."""
+
+
+class SurveySources:
+    """A survey's sources, opened and checked, so that a mistake shows before a store is touched. Use it once.
+
+    Raises:
+        SourceError: A source is missing or of an unknown kind, or a detections file has a bad line.
+    """
+
+    def __init__(self, sources: Paths, *, rig: PathLike | None = None, bag_topic: str = "") -> None:
+        camera = load_rig(as_path(rig) if rig else None, bag_topic)
+        self.pictures: list[Source] = []
+        self.observations: list[Observation] = []
+        for name in as_names(sources):
+            if kind_of(name) is Kind.DETECTIONS:
+                self.observations += read_observations(as_path(name))
+            else:
+                self.pictures.append(open_source(name, utc_now, rig=camera))
+
+    def choose_crop(self, named: str | None, store: Path, detector: Detector | None) -> Crop:
+        """Return the crop that was named; else the store's; else the shipped one that fits the stages found.
+
+        Raises:
+            ModelError: The detector's stages are not the crop's.
+        """
+        if not detector:
+            stages = {stage for observation in self.observations for stage in observation.detections.stages}
+            return choose_crop(named, store, sorted(stages))
+        crop = choose_crop(named, store, detector.stages)
+        crop.require_model(detector.stages)
+        return crop
+
+
+def run_survey(
+    sources: SurveySources,
+    recorder: Recorder,
+    detector: Detector | None,
+    cluster: RayCluster | None,
+    progress: Progress,
+) -> SurveyResult:
+    """Record all the sources: see `Season.survey`."""
+    if sources.pictures and not detector:
+        raise ModelError("Photos, videos and bags need a detector: make one with Detector.load.")
+    if sources.observations:
+        recorder.record_all(progress(sources.observations, desc="Importing", total=len(sources.observations)))
+    unreadable = []
+    for source in sources.pictures:
+        assert detector
+        frames = progress(source.frames, desc="Surveying", total=source.total)
+        for skipped in _detect_and_record(frames, recorder, detector, cluster):
+            _LOG.warning("%s", skipped)
+            unreadable.append(str(skipped))
+
+    summary = "Frames: %d added, %d already in the season, %d unreadable."
+    _LOG.info(summary, recorder.added, recorder.repeated, len(unreadable))
+    notes = [f"{count} frames {note}." for note, count in recorder.notes.items()]
+    for note in notes:
+        _LOG.warning("%s", note)
+    if recorder.undated:
+        raise SourceError(
+            f"{recorder.undated} frames carry no capture time and were left out. Say which day they are from, "
+            "with --date YYYY-MM-DD."
+        )
+    if not recorder.latest:
+        raise SourceError("There was no frame to add.")
+    return SurveyResult(recorder.added, recorder.repeated, unreadable, notes, recorder.latest)
+
+
+def _detect_and_record(
+    frames: Iterable[Frame | SkippedFrame], recorder: Recorder, detector: Detector, cluster: RayCluster | None
 ) -> Iterator[SkippedFrame]:
-    """Detect and record each frame that is not stored yet, yielding those that cannot be read.
+    """Record each frame that is not stored yet, yielding those that cannot be read.
 
     Every frame is committed on its own, so an interrupted survey loses nothing and resumes where it stopped.
     """
     wanted = (
-        each for each in frames if isinstance(each, SkippedFrame) or recorder.needs(each.capture, detector.signature)
+        frame
+        for frame in frames
+        if isinstance(frame, SkippedFrame) or recorder.needs_detection(frame.capture, detector.signature)
     )
-    for item in observer(wanted, detector):
-        if isinstance(item, SkippedFrame):
-            yield item
+    results = cluster.observe_all(wanted, detector) if cluster else observe_all(wanted, detector.for_throughput())
+    for result in results:
+        if isinstance(result, SkippedFrame):
+            yield result
         else:
-            recorder.record(item)
-
-
-def survey_observations(observations: Iterable[Observation], recorder: Recorder) -> None:
-    """Record all of a detections file, or none of it."""
-    with recorder.store.database.transaction(write=True):
-        for observation in observations:
-            recorder.record(observation)
+            recorder.record(result)

@@ -7,15 +7,34 @@ import sys
 import typer
 
 from gfm_ros import __version__
-from gfm_ros.cli import detect, doctor, field, labels, live, models, season, simulate, site, train
+from gfm_ros.cli import datasets, detect, doctor, field, live, models, season, simulate, site, train
+from gfm_ros.cli.console import show_log
 from gfm_ros.core.errors import GfmError
 
+_COMMANDS = (
+    simulate.demo,
+    season.survey,
+    season.status,
+    season.report,
+    doctor.doctor,
+    field.calibrate,
+    field.correct,
+    field.receptive,
+    site.weather,
+    site.notify,
+    detect.detect,
+    live.live,
+    datasets.dataset,
+    train.train,
+    train.prune,
+    train.recipe,
+    models.export,
+    models.evaluate,
+)
+"""In the order of `--help`."""
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    *(simulate.demo, season.survey, season.status, season.report, doctor.doctor),
-    *(field.calibrate, field.correct, field.receptive, site.weather, site.notify, detect.detect, live.live),
-    *(labels.dataset, train.train, train.prune, train.recipe, models.export, models.evaluate),
-):
+for command in _COMMANDS:
     app.command()(command)
 app.add_typer(simulate.app, name="simulate")
 
@@ -29,12 +48,15 @@ def _root(version: bool = typer.Option(False, "--version", help="Print the versi
 
 
 def main() -> None:
+    """Run the command line. An error that the user can put right ends it with one line and the status 1."""
     # Tree names and paths may be in any script, and a detections file is UTF-8 wherever it is written.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    show_log()
     try:
         app()
     except GfmError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        sys.exit(f"Error: {os.fsdecode(error.filename) + ': ' if error.filename else ''}{error.strerror or error}.")
+        path = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        sys.exit(f"Error: {path}{error.strerror or error}.")

@@ -1,9 +1,7 @@
 """What a grower knows and the camera does not: `gfm calibrate`, `gfm correct` and `gfm receptive`."""
 
 import json
-from contextlib import closing
 from dataclasses import asdict
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +11,8 @@ from gfm_ros.cli import options
 from gfm_ros.cli.console import print_note
 from gfm_ros.core.errors import ConfigError
 
+_MAX_EXAMPLES = 5
+"""Unmatched counts that a note names."""
 _Undo = Annotated[bool, Option("--undo", help="Take it back.")]
 
 
@@ -23,31 +23,31 @@ def calibrate(
     as_json: options.AsJson = False,
 ) -> None:
     """Learn from trees counted in the field, and correct the counts of every tree."""
-    from gfm_ros.counting import field_counts
+    from gfm_ros import Season
     from gfm_ros.counting.calibration import MIN_TREES
-    from gfm_ros.store.store import Store
 
     if bool(counts) == undo:
         raise ConfigError("Give a file of counts, or --undo.")
-    with closing(Store(store_path, write=True)) as store:
+    with Season(store_path) as season:
         if not counts:
-            store.set_calibration(None)
+            season.clear_calibration()
             return
-        outcome = field_counts.calibrate(store, counts)
-    if outcome.unmatched:
-        print_note(f"{len(outcome.unmatched)} counts have no visit within a day: {', '.join(outcome.unmatched[:5])}.")
-    before, after = outcome.before, outcome.after
+        result = season.calibrate(counts)
+    if result.unmatched:
+        examples = ", ".join(result.unmatched[:_MAX_EXAMPLES])
+        print_note(f"{len(result.unmatched)} counts have no visit within a day: {examples}.")
+    before, after = result.before, result.after
     if as_json:
-        print(json.dumps(asdict(outcome)))
-    elif outcome.applied:
+        print(json.dumps(asdict(result)))
+    elif result.applied:
         print(
-            f"Calibrated on {outcome.used} counts. Cross-validated, a stage's count is off by {after.error:.2f} on "
+            f"Calibrated on {result.used} counts. Cross-validated, a stage's count is off by {after.error:.2f} on "
             f"average, down from {before.error:.2f}, and within one for {after.within_one:.1%}, up from "
             f"{before.within_one:.1%}."
         )
     else:
         print(
-            f"No correction is applied: {outcome.used} counts show no clear cross-validated gain on an error of "
+            f"No correction is applied: {result.used} counts show no clear cross-validated gain on an error of "
             f"{before.error:.2f}. It takes at least {MIN_TREES} trees, and often 20."
         )
 
@@ -62,30 +62,30 @@ def correct(
     undo: _Undo = False,
 ) -> None:
     """Exclude a photo, count it for another tree, or set a tree's state until it is seen again."""
-    from gfm_ros.api import corrections
-    from gfm_ros.core.times import parse_time, utc_now
-    from gfm_ros.maturity.assess import State
-    from gfm_ros.maturity.orchard import set_verdict
-    from gfm_ros.store.store import Store
+    from gfm_ros.api.season import SETTABLE_STATES, Season
 
-    states = {each.label: each for each in State if each}
-    if (state or bool(tree) + exclude + undo != 1) if photo else (not tree or exclude or (state in states) == undo):
+    if photo:
+        one_change = not state and [bool(tree), exclude, undo].count(True) == 1
+    else:
+        one_change = bool(tree) and not exclude and (not state if undo else state in SETTABLE_STATES)
+    if not one_change:
         raise ConfigError(
-            f"Give --photo with one of --exclude, --tree and --undo; or --tree with --undo or a --state of "
-            f"{', '.join(states)}."
+            "Give --photo with one of --exclude, --tree and --undo; or --tree with --undo or a --state of "
+            f"{', '.join(SETTABLE_STATES)}."
         )
-    with closing(Store(store_path, write=True)) as store:
-        listed = store.tree_list()
-        if tree and (listed or not photo) and tree not in {*listed, *store.surveyed(), *store.photographed()}:
-            raise ConfigError(f"The store knows no tree '{tree}'.")
-        if photo:
-            corrections.correct(store, frames := corrections.find_frames(store, photo), tree, undo=undo)
-            print(
-                f"{len(frames)} frames: {'as imported' if undo else f'now count for {tree}' if tree else 'excluded'}."
-            )
+    with Season(store_path) as season:
+        if photo and tree:
+            print(f"{season.assign_photo(photo, tree)} frames: now count for {tree}.")
+        elif photo and exclude:
+            print(f"{season.exclude_photo(photo)} frames: excluded.")
+        elif photo:
+            print(f"{season.restore_photo(photo)} frames: as imported.")
+        elif tree and state:
+            season.set_state(tree, state, at=at)
+            print(f"{tree}: {state}.")
         elif tree:
-            set_verdict(store, tree, states.get(state or ""), parse_time(at, store.zone) if at else utc_now())
-            print(f"{tree}: {state or 'as the camera found it'}.")
+            season.clear_state(tree)
+            print(f"{tree}: as the camera found it.")
 
 
 def receptive(
@@ -95,15 +95,12 @@ def receptive(
     undo: _Undo = False,
 ) -> None:
     """Record when the female trees are receptive. Hours for spraying are then listed for those days only."""
-    from gfm_ros.core.times import parse_day
-    from gfm_ros.store.store import Store
-    from gfm_ros.weather.record import set_receptive
+    from gfm_ros import Season
 
-    with closing(Store(store_path, write=True)) as store:
-        if not (rules := store.crop.spraying):
-            raise ConfigError(f"The store's profile of {store.crop.name} has no 'spraying': survey with one that has.")
-        start = parse_day(first)
-        if (end := parse_day(last) if last else start + timedelta(days=rules.receptive_days - 1)) < start:
-            raise ConfigError(f"{last} is before {first}.")
-        set_receptive(store, start, None if undo else end)
-    print(f"Not receptive on {start}." if undo else f"Receptive from {start} to {end}.")
+    with Season(store_path) as season:
+        if undo:
+            season.clear_receptive(first)
+            print(f"Not receptive on {first}.")
+        else:
+            first_day, last_day = season.set_receptive(first, last)
+            print(f"Receptive from {first_day} to {last_day}.")

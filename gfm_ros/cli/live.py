@@ -1,7 +1,8 @@
 """`gfm live`."""
 
-from contextlib import ExitStack
+import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Argument, Option
@@ -30,19 +31,32 @@ def live(
     once: Annotated[bool, Option("--once", help="Exit after a file's last frame, not at Ctrl-C.")] = False,
 ) -> None:
     """Run the four ROS 2 nodes in one process, without 'ros2 launch'."""
-    given = {name: str(value) for name, value in locals().items() if value and name not in {"arguments", "once"}}
-
     from gfm_ros.nodes.main import hold_signals, require_ros, run
 
     hold_signals()
     from gfm_ros.nodes.plan import make_plan
 
+    from_options = {
+        "source": source,
+        "model": model,
+        "crop": crop,
+        "trees": trees,
+        "store": store,
+        "date": date,
+        "timezone": timezone,
+        "lossless": lossless,
+        "params_file": params_file,
+        "namespace": namespace,
+        "use_sim_time": use_sim_time,
+    }
+    given = {name: str(value) for name, value in from_options.items() if value}
     for argument in arguments or ():
         name, separator, value = argument.partition(":=")
         if not separator:
             raise ConfigError(f"'{argument}' is not NAME:=VALUE. For a source, write --source {argument}")
         given[name] = value
     require_ros()
-    with ExitStack() as scratch:
-        plan = make_plan(given, scratch)
+    with TemporaryDirectory(prefix="gfm-") as scratch:
+        plan = make_plan(given, Path(scratch))
+        os.environ.update(plan.environment)
         run(plan.parts, namespace=plan.namespace, parameters=plan.parameters, once=once)

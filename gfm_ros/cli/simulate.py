@@ -1,14 +1,13 @@
 """`gfm demo` and `gfm simulate`."""
 
-from collections import deque
-from contextlib import ExitStack, closing
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer, echo
 
 from gfm_ros.cli import options
-from gfm_ros.cli.console import new_folder, print_note, progress
+from gfm_ros.cli.console import print_note, progress
 
 app = Typer(help="Write the simulated orchard as a data set, a photo folder or a bag.", no_args_is_help=True)
 
@@ -27,39 +26,14 @@ def demo(
     """Play a simulated season from start to finish, without ROS."""
     from tempfile import mkdtemp
 
-    from gfm_ros.alerts.alerts import Announcer
-    from gfm_ros.core.observation import Observation
-    from gfm_ros.counting.recorder import Recorder
-    from gfm_ros.detect.detector import Detector
-    from gfm_ros.io.config import load_crop
-    from gfm_ros.io.images import encode_jpeg
-    from gfm_ros.maturity.monitor import Monitor
-    from gfm_ros.maturity.overview import Overview
-    from gfm_ros.observe.pipeline import observe
-    from gfm_ros.report.annotate import annotate
-    from gfm_ros.report.page import write_report
-    from gfm_ros.report.status import as_table
-    from gfm_ros.simulate.season import CROP, MODEL, TIMEZONE, SimulatedSeason
-    from gfm_ros.store.store import Store
+    from gfm_ros.api.arguments import new_folder
+    from gfm_ros.api.demo import play_demo
+    from gfm_ros.report.terminal import as_table
 
-    season, detector, variety = SimulatedSeason(seed=seed), Detector.load(MODEL), -1
-    with ExitStack() as stack:
-        folder = new_folder(out) if out else Path(mkdtemp(prefix="gfm-demo-"))
-        store = Store(folder / "season.db", crop=load_crop(CROP), timezone=TIMEZONE, trees=season.tree_list())
-        stack.enter_context(closing(store))
-        recorder = Recorder(store)
-        monitor, announcer = Monitor(recorder), Announcer(store)
-        for number, view in enumerate(progress(season, "Simulated season", len(season)), 1):
-            observation = observe(view.frame, detector)
-            assert isinstance(observation, Observation)
-            for update in monitor.observe(observation) + (monitor.settle() if number == len(season) else []):
-                for alert in announcer.announce(update.status, monitor.now):
-                    print(alert.text)
-            if (rarest := min(observation.detections.counts().values())) > variety:
-                variety = rarest
-                (folder / "annotated.jpg").write_bytes(encode_jpeg(annotate(view.frame.picture, observation)))
-        echo(as_table(today := Overview(store, monitor.now)))
-        print(f"\nThe report is {write_report(today, folder)}")
+    folder = new_folder(out) if out else Path(mkdtemp(prefix="gfm-demo-"))
+    overview, page = play_demo(folder, seed, lambda alert: print(alert.text), progress)
+    echo(as_table(overview))
+    print(f"\nThe report is {page}")
     print_note("These trees are rendered, and so is all that the model has seen. It knows nothing of real Torreya.")
 
 
@@ -70,9 +44,10 @@ def dataset(
     seed: options.Seed = 0,
 ) -> None:
     """Labelled views in the YOLO layout."""
+    from gfm_ros.api.arguments import new_folder
     from gfm_ros.simulate.labelled import write_dataset
 
-    deque(progress(write_dataset(new_folder(folder), photos=photos, seed=seed), "Rendering", photos), maxlen=0)
+    _render(write_dataset(new_folder(folder), photos=photos, seed=seed), photos)
     print(folder / "data.yaml")
 
 
@@ -93,12 +68,17 @@ def bag(
 
 
 def _record(folder: Path, *, as_bag: bool, **shape: int | None) -> None:
+    from gfm_ros.api.arguments import new_folder
     from gfm_ros.simulate.recordings import write_bag, write_photos
     from gfm_ros.simulate.season import SimulatedSeason
 
     season = SimulatedSeason(**{name: value for name, value in shape.items() if value is not None})
-    deque(
-        progress((write_bag if as_bag else write_photos)(season, new_folder(folder)), "Rendering", len(season)),
-        maxlen=0,
-    )
+    write = write_bag if as_bag else write_photos
+    _render(write(season, new_folder(folder)), len(season))
     print(folder)
+
+
+def _render(frames: Iterable[object], total: int) -> None:
+    """Run a writer that yields as it finishes each frame."""
+    for _ in progress(frames, desc="Rendering", total=total):
+        pass

@@ -1,18 +1,14 @@
 """`gfm train`, `gfm prune` and `gfm recipe`."""
 
-from collections import deque
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
+import gfm_ros
 from gfm_ros.cli import options
 from gfm_ros.cli.console import print_note, progress
-from gfm_ros.cli.models import show_evaluation
-from gfm_ros.core.errors import ConfigError
-
-if TYPE_CHECKING:
-    from gfm_ros.training.run import Run
+from gfm_ros.cli.models import print_evaluation
 
 _Data = Annotated[list[Path], Option(metavar="YAML", help="A data set in the YOLO layout. Repeat to merge several.")]
 _Out = Annotated[Path, Option(metavar="DIR", help="Gets model.onnx, the checkpoint, scores and a draft crop.yaml.")]
@@ -38,21 +34,24 @@ def train(
     data: _Data,
     out: _Out,
     start: _From = None,
-    name: _Recipe = None,
+    recipe_name: _Recipe = None,
     layout: _Layout = None,
     size: options.Size = None,
     steps: _Steps = None,
     seed: _Seed = None,
 ) -> None:
     """Train, export and evaluate a model. Run the same command again to resume."""
-    _make(**locals(), trains=True, prunes=False)
+    evaluation = gfm_ros.train(
+        data, out, start=start, recipe=recipe_name, progress=progress, layout=layout, size=size, steps=steps, seed=seed
+    )
+    _print_result(evaluation, out)
 
 
 def prune(
     start: Annotated[str, Option("--model", help="A shipped model or a .safetensors checkpoint.")],
     data: _Data,
     out: _Out,
-    name: _Recipe = None,
+    recipe_name: _Recipe = None,
     importance: _Importance = None,
     flops: _Flops = None,
     rounds: _Rounds = None,
@@ -60,14 +59,26 @@ def prune(
     tune_steps: _TuneSteps = None,
 ) -> None:
     """Sparsify, prune and fine-tune a trained model, then export and evaluate it. Run it again to resume."""
-    _make(**locals(), trains=False, prunes=True)
+    evaluation = gfm_ros.prune(
+        start,
+        data,
+        out,
+        recipe=recipe_name,
+        progress=progress,
+        importance=importance,
+        flops=flops,
+        rounds=rounds,
+        sparse_steps=sparse_steps,
+        tune_steps=tune_steps,
+    )
+    _print_result(evaluation, out)
 
 
 def recipe(
     data: _Data,
     out: _Out,
     start: _From = None,
-    name: _Recipe = None,
+    recipe_name: _Recipe = None,
     layout: _Layout = None,
     size: options.Size = None,
     steps: _Steps = None,
@@ -79,51 +90,26 @@ def recipe(
     tune_steps: _TuneSteps = None,
 ) -> None:
     """Train, sparsify, prune, fine-tune, quantise and evaluate. Run the same command again to resume."""
-    _make(**locals(), trains=True, prunes=True)
+    evaluation = gfm_ros.train(
+        data,
+        out,
+        start=start,
+        recipe=recipe_name,
+        prune=True,
+        progress=progress,
+        layout=layout,
+        size=size,
+        steps=steps,
+        seed=seed,
+        importance=importance,
+        flops=flops,
+        rounds=rounds,
+        sparse_steps=sparse_steps,
+        tune_steps=tune_steps,
+    )
+    _print_result(evaluation, out)
 
 
-def _make(
-    data: list[Path],
-    out: Path,
-    start: str | Path | None,
-    name: str | None,
-    trains: bool,
-    prunes: bool,
-    **changes: object,
-) -> None:
-    from gfm_ros.datasets.yolo import Dataset
-    from gfm_ros.training.checkpoint import load_checkpoint
-    from gfm_ros.training.outputs import write_outputs
-    from gfm_ros.training.pipeline import pruning_runs
-    from gfm_ros.training.pruning import require_prunable
-    from gfm_ros.training.recipe import load_recipe
-    from gfm_ros.training.run import CHECKPOINT, Run
-
-    if start and changes.get("layout"):
-        raise ConfigError("--from brings its own layout: leave out --layout, or train from scratch.")
-    if start and not trains:
-        changes["size"] = load_checkpoint(start)[1].size
-    settings = load_recipe(name or ("fine-tune" if start else "scratch"), **changes)
-    datasets, folders = [Dataset(path) for path in data], []
-    for dataset in datasets:
-        dataset.photos("val")
-    if (out / CHECKPOINT).exists() and not any(out.glob("*/state.safetensors" if prunes else "state.safetensors")):
-        raise ConfigError(f"{out} holds a model that this command did not make. Give --out a new folder.")
-
-    if trains:
-        run = Run(datasets, settings, out / "train" if prunes else out, start)
-        if prunes:
-            require_prunable(run.loop.network)
-        folders.append(_finish(run, "Training"))
-        start = run.checkpoint
-    if prunes:
-        assert start
-        folders += [_finish(run, run.folder.name.capitalize()) for run in pruning_runs(datasets, settings, out, start)]
-    print_note("Exporting and evaluating.")
-    show_evaluation(write_outputs(folders, datasets, out, unpruned=start if prunes else None))
+def _print_result(evaluation: "gfm_ros.Evaluation", out: Path) -> None:
+    print_evaluation(evaluation)
     print_note(f"Wrote {out / 'model.onnx'}. Finish {out / 'crop.yaml'} before you survey with it.")
-
-
-def _finish(run: "Run", description: str) -> Path:
-    deque(progress(run, description, run.recipe.steps, done=run.loop.done), maxlen=0)
-    return run.folder

@@ -5,6 +5,7 @@ from pydantic import Field
 from gfm_ros.core.schema import StrictModel
 
 DEFAULT_CONFIDENCE = 0.3
+"""The lowest score that counts as a detection. Lower finds more objects, and more that are false."""
 SOURCE_VARIABLE = "GFM_STREAM_URL"
 """Holds the whole of a stream's URL, where the `source` parameter has it without its password and query."""
 
@@ -44,6 +45,8 @@ class Rig(StrictModel):
 
 
 class CameraSettings(_Timing, Rig):
+    """The camera node's parameters."""
+
     source: str = ""
     """A photo folder, video, bag, camera device, stream URL or image topic. Empty: the simulated orchard."""
     tree: str = ""
@@ -55,6 +58,8 @@ class CameraSettings(_Timing, Rig):
 
 
 class DetectorSettings(StrictModel):
+    """The detector node's parameters."""
+
     model: str = ""
     """A shipped model's name or an ONNX file. Only the simulated orchard has a default."""
     confidence: float = Field(DEFAULT_CONFIDENCE, ge=0.01, le=0.99)
@@ -75,11 +80,15 @@ class _Season(_Timing):
 
 
 class AlertSettings(_Season):
+    """The alert node's parameters."""
+
     site: str = ""
     """A site file: language, weather sources and where to notify. Empty: no outside service is used."""
 
 
 class MaturitySettings(_Season):
+    """The maturity node's parameters."""
+
     drones: str = ""
     """Namespaces whose detections are added too, with commas between."""
     crop: str = ""

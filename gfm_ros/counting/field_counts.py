@@ -1,4 +1,4 @@
-"""Calibrate a store on counts made in the field."""
+"""Calibrate a season on counts made by hand in the field."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -8,57 +8,89 @@ import numpy as np
 
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.counting.calibration import Calibration, Score, features, learn
+from gfm_ros.counting.counter import ObjectCounter
+from gfm_ros.counting.totals import Totals
+from gfm_ros.counting.visits import read_totals, write_calibration
 from gfm_ros.io.tables import TREE_HEADERS, read_table
 from gfm_ros.io.translations import Translator
-from gfm_ros.store.store import Store
+
+FieldCounts = dict[tuple[str, date], list[float]]
+"""Counts by stage, for each tree and day."""
+
+_DATE_HEADERS = ("date", "day", "日期", "调查日期")
+_DAY_OFFSETS = (0, -1, 1)
+"""A count is matched with a visit on the same day, or else the day before, or else the day after."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CalibrationResult:
+    """What a calibration found."""
+
     used: int
+    """Counts that were matched with a visit."""
     unmatched: list[str]
-    """Rows whose tree has no visit on that day or the next to it."""
+    """Counts whose tree has no visit within a day."""
     applied: bool
+    """A correction gained clearly, and is now applied."""
     before: Score
     after: Score
+    """Cross-validated by tree."""
 
 
-def read_counts(path: Path, stages: tuple[str, ...]) -> dict[tuple[str, date], list[float]]:
-    """Read `tree,date,<stage>...`. An empty cell is an error, since it may mean none or not counted."""
+def read_counts(path: Path, stages: tuple[str, ...]) -> FieldCounts:
+    """Read a table of `tree,date,<stage>...`.
+
+    Raises:
+        ConfigError: The table cannot be read. An empty cell is an error too, as it may mean none or not counted.
+    """
     chinese = Translator("zh")
-    # The space keeps a stage called "date" apart from that column.
-    columns = {f"{stage} ": (stage, chinese.term(stage)) for stage in stages}
-    table = read_table(
-        path, {"tree": TREE_HEADERS, "date": ("date", "day", "日期", "调查日期"), **columns}, ["tree", "date", *columns]
-    )
-    counts: dict[tuple[str, date], list[float]] = {}
+    # The space keeps a stage that is called "date" apart from that column.
+    stage_columns = {f"{stage} ": (stage, chinese.term(stage)) for stage in stages}
+    columns = {"tree": TREE_HEADERS, "date": _DATE_HEADERS, **stage_columns}
+    table = read_table(path, columns, list(columns))
+    counts: FieldCounts = {}
     for row, time in zip(table.rows, table.times("date"), strict=True):
-        values = [value for column in columns if (value := row.number(column, whole=True)) is not None]
-        if len(values) < len(columns):
+        cells = [row.number(column, whole=True) for column in stage_columns]
+        values = [cell for cell in cells if cell is not None]
+        if len(values) < len(cells):
             raise ConfigError(f"{row.where}: a stage has no count. Write 0 for none.")
         if counts.setdefault((row.name(), time.date()), values) != values:
             raise ConfigError(f"{row.where}: tree '{row.name()}' is counted twice that day, differently.")
     return counts
 
 
-def calibrate(store: Store, path: Path) -> Outcome:
-    """Replace the store's calibration with what these counts teach."""
-    counts, totals = read_counts(path, store.crop.stages), store.totals()
-    visits = {key: row for row, key in enumerate(zip(totals.trees, totals.days, strict=True))}
-    matched, unmatched = {}, []
-    for (tree, day), values in counts.items():
-        keys = [(tree, (day + timedelta(days=step)).isoformat()) for step in (0, -1, 1)]
-        if key := next((each for each in keys if each in visits), None):
-            matched[visits[key]] = values
-        else:
-            unmatched.append(f"{tree} on {day}")
+def calibrate(counter: ObjectCounter, path: Path) -> CalibrationResult:
+    """Replace the season's calibration with what the counts in a table teach.
+
+    Raises:
+        ConfigError: The table cannot be read, or none of its counts matches a visit.
+    """
+    counts = read_counts(path, counter.store.crop.stages)
+    totals = read_totals(counter)
+    matched, unmatched = _match_visits(counts, totals)
     if not matched:
         example = f", such as {unmatched[0]}," if unmatched else ""
         raise ConfigError(f"{path}: no count{example} is of a tree that was surveyed within a day of it.")
 
     rows = sorted(matched)
-    trees = np.unique([totals.trees[row] for row in rows], return_inverse=True)[1]
-    weights, before, after = learn(features(totals)[rows], np.array([matched[row] for row in rows]), trees)
+    truth = np.array([matched[row] for row in rows])
+    _, tree_numbers = np.unique([totals.trees[row] for row in rows], return_inverse=True)
+    weights, before, after = learn(features(totals)[rows], truth, tree_numbers)
     models = sorted({totals.models[row] for row in rows})
-    store.set_calibration(None if weights is None else Calibration(weights=weights.tolist(), models=models))
-    return Outcome(len(rows), unmatched, weights is not None, before, after)
+    calibration = None if weights is None else Calibration(weights=weights.tolist(), models=models)
+    write_calibration(counter.store, calibration)
+    return CalibrationResult(len(rows), unmatched, calibration is not None, before, after)
+
+
+def _match_visits(counts: FieldCounts, totals: Totals) -> tuple[dict[int, list[float]], list[str]]:
+    """Return the counts by their visit's row in `totals`, and a description of each that has no visit."""
+    rows = {visit: row for row, visit in enumerate(zip(totals.trees, totals.days, strict=True))}
+    matched, unmatched = {}, []
+    for (tree, day), values in counts.items():
+        candidates = [(tree, (day + timedelta(days=offset)).isoformat()) for offset in _DAY_OFFSETS]
+        visits = [visit for visit in candidates if visit in rows]
+        if visits:
+            matched[rows[visits[0]]] = values
+        else:
+            unmatched.append(f"{tree} on {day}")
+    return matched, unmatched

@@ -1,126 +1,240 @@
-"""Enter observations in the store: give each its tree and time, count nothing twice, and say what was left out."""
+"""Enter observations in a season: give each its tree and time, count nothing twice, and note any problem."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 
+import numpy as np
+
 from gfm_ros.core.capture import Capture
+from gfm_ros.core.crop import Crop
+from gfm_ros.core.detections import Detections
+from gfm_ros.core.errors import ModelError
 from gfm_ros.core.observation import Observation
-from gfm_ros.core.times import in_zone
+from gfm_ros.core.times import in_zone, to_microseconds
+from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.scene import View
-from gfm_ros.store.store import Placement, Store
-from gfm_ros.trees.coordinates import explain_distance
+from gfm_ros.counting.visits import read_calibration
+from gfm_ros.store.frames import StoredFrame
 from gfm_ros.trees.crowns import why_no_rays
 from gfm_ros.trees.naming import Unnamed
+
+_NOON = time(12)
+"""The time of day given to a frame of which only the day is known."""
+_SAME_BOX_PX = 1
+"""Boxes that differ by no more are the same; a detections file rounds them."""
 
 
 @dataclass(frozen=True)
 class Entry:
     """What recording a frame did."""
 
+    camera: str
     time: datetime
     changed: bool
-    trees: frozenset[str] = frozenset()
-    named: bool = False
-    """Its tree was given, not worked out from a tag or the pose."""
-    moved_from: str | None = None
+    """The season's evidence is not as it was."""
+    trees: frozenset[str]
+    """The trees that the frame counts for."""
+    named: bool
+    """Its tree was given, and not worked out from a tag or the pose."""
+    previous_tree: str | None
+    """The tree that it was named for when it was stored before."""
 
 
 class Recorder:
-    """Frames that carry no capture time get noon on `day`. One already stored keeps its time, unless `redate`."""
+    """Records the frames of one survey, or of one live run.
 
-    def __init__(self, store: Store, *, day: date | None = None, redate: bool = False) -> None:
-        self.store = store
-        self.added = self.repeated = self.undated = 0
+    Args:
+        counter: Counts into the season's store.
+        day: The day of frames that carry no capture time.
+        redate: Move such frames to `day` even if they are stored already.
+
+    Attributes:
+        added: Frames that were new.
+        repeated: Frames that were stored already.
+        undated: Frames that were left out for want of a time.
+        notes: Endings for the sentence "These frames ...", with the number of frames that each is about.
+        latest: The time of the latest frame that it was given.
+    """
+
+    def __init__(self, counter: ObjectCounter, *, day: date | None = None, redate: bool = False) -> None:
+        self.added = 0
+        self.repeated = 0
+        self.undated = 0
         self.notes: Counter[str] = Counter()
-        """What the user should be told, with the number of frames that each note is about."""
         self.latest: datetime | None = None
-        """The time of the latest frame that it was given."""
-        self._noon = datetime.combine(day, time(12), store.zone) if day else None
-        self._redate, self._far = redate, ""
-        calibration = store.calibration()
-        self._calibrated = calibration.models if calibration else None
+        self._counter = counter
+        self._store = counter.store
+        self._default_time = datetime.combine(day, _NOON, self._store.zone) if day else None
+        self._redate = redate
+        self._calibration = read_calibration(self._store)
+        self._distance_note = ""
 
-    def needs(self, capture: Capture, model: str) -> bool:
-        """Say whether a frame is worth detecting in with `model`. If it is not, it has been dealt with."""
-        known = self.store.placement(capture.id)
-        if known and known.model == model:
-            self._repeat(capture, known)
+    def needs_detection(self, capture: Capture, model: str) -> bool:
+        """Say whether a frame must be detected in with `model`. If not, this call has recorded or refused it."""
+        stored = self._store.frames.get(capture.id)
+        if stored and stored.observation.model == model:
+            self._record_again(capture, stored)
             return False
-        if not (known or capture.time or self._noon):
+        if not (stored or capture.time or self._default_time):
             self.undated += 1
             return False
         return True
 
     def record(self, observation: Observation, *, arrived: datetime | None = None) -> Entry | None:
-        """Store a frame; `arrived` is its time if it has no other. Without any, it is left out."""
+        """Store a frame, in place of any with the same id. Return None if it is left out for want of a time.
+
+        Args:
+            observation: What the frame showed.
+            arrived: Its time, if it has no other.
+
+        Raises:
+            ModelError: It has a stage that the crop does not.
+            StoreError: Simulated and real data would share the store.
+        """
         capture = observation.capture
-        with self.store.database.transaction(write=True):
-            known = self.store.placement(capture.id)
-            if known and known.model == observation.model and self.store.holds(observation):
-                return self._repeat(capture, known)
-            if not (placed := self._place(capture, known, arrived)):
+        observation = _in_crop_order(observation, self._store.crop)
+        with self._store.transaction(write=True):
+            stored = self._store.frames.get(capture.id)
+            if stored and _same_result(stored.observation, observation):
+                return self._record_again(capture, stored)
+            taken = self._choose_time(capture, stored, arrived)
+            if not taken:
                 self.undated += 1
                 return None
-            name, when = placed
-            view = self.store.put(observation, name if isinstance(name, str) else None, when)
-        self.added += not known
-        self.repeated += bool(known)
-        self._explain(observation, view, name)
+            name = self._choose_tree(capture, stored)
+            tree = name if isinstance(name, str) else None
+            self._store.claim_origin(simulated=capture.simulated)
+            if stored:
+                self._counter.remove(stored)
+            view = self._counter.add(StoredFrame(observation, tree, to_microseconds(taken), taken.date().isoformat()))
+
+        if stored:
+            self.repeated += 1
+        else:
+            self.added += 1
+        self._note_problems(observation, view, name)
         trees = frozenset({view.facing, *view.trees} - {""})
-        return Entry(when, True, trees, isinstance(name, str), known.tree if known else None)
+        return Entry(capture.camera, taken, True, trees, tree is not None, stored.tree if stored else None)
 
-    def _repeat(self, capture: Capture, known: Placement) -> Entry:
-        name, when = self._place(capture, known, None) or (known.tree, known.time)
+    def record_all(self, observations: Iterable[Observation]) -> None:
+        """Record all of the observations, or none if one of them raises an error."""
+        with self._store.transaction(write=True):
+            for observation in observations:
+                self.record(observation)
+
+    def _record_again(self, capture: Capture, stored: StoredFrame) -> Entry:
+        """Give a stored frame the tree, time and camera pose that it has now come with."""
+        taken = self._choose_time(capture, stored, None)
+        assert taken
+        name = self._choose_tree(capture, stored)
         tree = name if isinstance(name, str) else None
-        if changed := (tree, when) != (known.tree, known.time):
-            self.store.move(capture.id, tree, when)
-        if not tree:
-            self.store.geometry(capture)
+        moved = (tree, to_microseconds(taken)) != (stored.tree, stored.time)
+        # The pose changes when the user corrects the camera's mount. It matters only where it picks the tree.
+        reposed = not tree and capture.geometry.intrinsics and _pose(capture) != _pose(stored.observation.capture)
+        if moved or reposed:
+            observation = _with_pose_of(capture, stored.observation) if reposed else stored.observation
+            day = taken.date().isoformat()
+            self._counter.update(
+                replace(stored, observation=observation, tree=tree, time=to_microseconds(taken), day=day)
+            )
         self.repeated += 1
-        return Entry(when, changed, frozenset([tree] if tree else []), bool(tree), known.tree)
+        return Entry(capture.camera, taken, moved, frozenset([tree] if tree else []), tree is not None, stored.tree)
 
-    def _place(
-        self, capture: Capture, known: Placement | None, arrived: datetime | None
-    ) -> tuple[str | Unnamed, datetime] | None:
-        when = capture.time or (self._noon if self._redate else None) or (known and known.time) or self._noon or arrived
-        if not when:
+    def _choose_time(self, capture: Capture, stored: StoredFrame | None, arrived: datetime | None) -> datetime | None:
+        """Return the frame's time in the season's zone."""
+        taken = capture.time or self._time_for_undated(stored, arrived)
+        if not taken:
             return None
-        if not capture.time and when is arrived:
-            self.notes["carry no capture time and were dated as they arrived; set 'date' if they are older"] += 1
-        elif not capture.time and self._noon and when != self._noon:
-            self.notes["were stored before under another date and keep it; 'gfm survey --redate' moves them"] += 1
+        taken = in_zone(taken, self._store.zone)
+        self.latest = max(self.latest or taken, taken)
+        return taken
 
-        when = in_zone(when, self.store.zone)
-        self.latest = max(self.latest or when, when)
-        namer = self.store.locator().namer
-        name, before = namer(capture), known.tree if known else None
+    def _time_for_undated(self, stored: StoredFrame | None, arrived: datetime | None) -> datetime | None:
+        if self._default_time and (self._redate or not stored):
+            return self._default_time
+        if stored:
+            stored_time = self._store.local_time(stored.time)
+            if self._default_time and stored_time != self._default_time:
+                self.notes["were stored before under another date and keep it; 'gfm survey --redate' moves them"] += 1
+            return stored_time
+        if arrived:
+            self.notes["carry no capture time and were dated as they arrived; set 'date' if they are older"] += 1
+        return arrived
+
+    def _choose_tree(self, capture: Capture, stored: StoredFrame | None) -> str | Unnamed:
+        """Return the tree that the frame is named for. A stray copy with no name does not undo an earlier one."""
+        namer = self._counter.assigner().namer
+        name = namer(capture)
+        previous = stored.tree if stored else None
         if isinstance(name, Unnamed):
-            return before or name, when
+            return previous or name
         if clash := namer.clash(capture, name):
             self.notes[clash] += 1
-        if before not in {None, name}:
-            self.notes[f"were stored before under tree '{before}' and now count for '{name}' instead"] += 1
-        return name, when
+        if previous and previous != name:
+            self.notes[f"were stored before under tree '{previous}' and now count for '{name}' instead"] += 1
+        return name
 
-    def _explain(self, seen: Observation, view: View, name: str | Unnamed) -> None:
-        capture, locator = seen.capture, self.store.locator()
-        if seen.features.blurred:
+    def _note_problems(self, observation: Observation, view: View, name: str | Unnamed) -> None:
+        if observation.features.blurred:
             self.notes["are blurred or blank, and are not evidence"] += 1
             return
-        if 2 * len(view.trees) < len(seen.detections):
+        if 2 * len(view.trees) < len(observation.detections):
             self.notes["show mostly objects too small to judge, which are left out; go closer"] += 1
-        if self._calibrated is not None and seen.model not in self._calibrated:
+        if self._calibration and observation.model not in self._calibration.models:
             self.notes["were seen by another detector than the calibration's, which is not applied to them"] += 1
-        if capture.position and locator.crowns and not locator.crowns.near(capture.position):
-            self._far = self._far or explain_distance(
-                capture.position, (at for each in locator.trees.values() if (at := each.position))
+
+        assigner = self._counter.assigner()
+        fully_assigned = all(view.trees) if view.trees else bool(view.facing)
+        if assigner.is_far_from_trees(observation.capture):
+            # One explanation serves all such frames, though their distances differ a little.
+            self._distance_note = self._distance_note or assigner.explain_distance(observation.capture)
+            self.notes[self._distance_note] += 1
+        elif isinstance(name, Unnamed) and not fully_assigned:
+            self._note_unassigned(observation.capture, view, name)
+
+    def _note_unassigned(self, capture: Capture, view: View, name: Unnamed) -> None:
+        if not (self._counter.assigner().crowns and capture.position):
+            self.notes[f"name no tree and count for none: {name.reason}"] += 1
+        elif reason := why_no_rays(capture):
+            self.notes[f"name no tree and count for none: {name.reason}, and {reason}"] += 1
+        elif view.trees:
+            self.notes["show objects that could be on several trees or on none; those are kept as unassigned"] += 1
+
+
+def _in_crop_order(observation: Observation, crop: Crop) -> Observation:
+    """Return the observation with its stages numbered as the crop's are."""
+    found = observation.detections
+    if found.stages == crop.stages:
+        return observation
+    for stage in found.stages:
+        if stage not in crop.stages:
+            raise ModelError(
+                f"{observation.capture.source}: the stage '{stage}' is not one of {crop.name}'s "
+                f"({', '.join(crop.stages)})."
             )
-            self.notes[self._far] += 1
-        elif isinstance(name, Unnamed) and not (all(view.trees) and (view.trees or view.facing)):
-            if not (locator.crowns and capture.position):
-                self.notes[f"name no tree and count for none: {name.reason}"] += 1
-            elif reason := why_no_rays(capture):
-                self.notes[f"name no tree and count for none: {name.reason}, and {reason}"] += 1
-            elif view.trees:
-                self.notes["show objects that could be on several trees or on none; those are kept as unassigned"] += 1
+    new_ids = np.array([crop.stages.index(stage) for stage in found.stages], np.intp)
+    return replace(
+        observation, detections=Detections(crop.stages, found.xyxy, new_ids[found.class_id], found.confidence)
+    )
+
+
+def _same_result(first: Observation, second: Observation) -> bool:
+    """Say whether one detector found the same objects in both."""
+    return (
+        first.model == second.model
+        and np.array_equal(first.detections.class_id, second.detections.class_id)
+        and np.allclose(first.detections.xyxy, second.detections.xyxy, atol=_SAME_BOX_PX)
+    )
+
+
+def _pose(capture: Capture) -> tuple[object, ...]:
+    return capture.position, capture.heading, capture.geometry
+
+
+def _with_pose_of(capture: Capture, observation: Observation) -> Observation:
+    reposed = replace(
+        observation.capture, position=capture.position, heading=capture.heading, geometry=capture.geometry
+    )
+    return replace(observation, capture=reposed)

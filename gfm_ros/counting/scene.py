@@ -1,7 +1,7 @@
 """Count each object once over frames that overlap: a video, or stills of the same shoots.
 
-A scene is one plane that its frames are laid on. It is a function of those frames and their order, so the store can
-always build it again. Lengths are in units of a frame's longer side.
+A scene is the common plane that its frames are registered to. It is a function of those frames and their order, so it
+can always be built again. Lengths are in units of a frame's longer side.
 """
 
 from collections import deque
@@ -29,6 +29,8 @@ _LEEWAY, _RECENT = 1.0, 0.85
 class View:
     """One frame's evidence."""
 
+    index: int = 0
+    """What `Scene.counted_objects` calls this view."""
     time: int
     day: str
     extent: complex
@@ -60,13 +62,17 @@ class Tally:
 class Scene:
     stages: int
     tallies: dict[Key, Tally] = field(default_factory=dict)
+    keeps_all: bool = False
+    """Keep the objects that are no longer followed, so that `counted_objects` is complete."""
 
     def __post_init__(self) -> None:
         numbers = [(name, float) for name in ("hits", "chances", "lead", "crowd", "idle")]
         places = [("middle", complex), ("sides", complex), ("tree", int), ("unassigned", int)]
         # Where the camera was at its last sighting, and how far each has lately gone: their ratio is its parallax.
         places += [(name, complex) for name in ("seen_from", "travel", "slip")]
-        self._objects: NDArray[Any] = np.zeros(0, [*places, *numbers, ("votes", float, (self.stages,))])
+        best = [("best_score", float), ("best_view", int), ("best_row", int)]
+        self._objects: NDArray[Any] = np.zeros(0, [*places, *numbers, *best, ("votes", float, (self.stages,))])
+        self._dropped: list[NDArray[Any]] = []
         self._keys: list[Key] = []
         self._numbers: dict[Key, int] = {}
         self._footprints: deque[tuple[complex, complex, complex]] = deque(maxlen=_MEMORY)
@@ -118,6 +124,18 @@ class Scene:
         self._follow()
         return shown | self._look(view, pose) if self._looks <= LOOKS else shown
 
+    def counted_objects(self) -> dict[Key, NDArray[Any]]:
+        """Return the objects behind each tally, as records.
+
+        Each has `hits` (its sightings) and `votes` (their scores, summed by stage). Its most confident sighting is
+        row `best_row` of the view with the index `best_view`.
+        """
+        self._follow()
+        objects = np.concatenate([*self._dropped, self._objects])
+        objects = objects[self._counted(objects)]
+        numbers = self._tally_numbers(objects)
+        return {self._keys[number]: objects[numbers == number] for number in np.unique(numbers)}
+
     def _look(self, view: View, pose: Similarity2D) -> set[Key]:
         middles = _expected(self._objects, pose, view)
         halves = self._objects["sides"] / abs(pose.rotation_scale) / 2
@@ -165,12 +183,15 @@ class Scene:
         known["idle"][places] = 0
         known["votes"][places, view.labels] += np.maximum(view.scores, 1e-3)
         self._vote_for_trees(known, places, view)
+        self._note_best_sightings(known, places, view)
 
         self._objects[near] = known[: len(near)]
         self._objects = np.concatenate([self._objects, known[len(near) :]]) if len(new) else self._objects
         if len(self._objects) > MAX_OBJECTS + len(known):
             order = np.argsort(np.abs(self._objects["middle"] - pose.translation), kind="stable")
-            self._objects = self._objects[order[: MAX_OBJECTS // 2 + len(known)]]
+            self._objects, dropped = np.split(self._objects[order], [MAX_OBJECTS // 2 + len(known)])
+            if self.keeps_all:
+                self._dropped.append(dropped)
         self._footprints.append((pose.rotation_scale, pose.translation, view.extent))
         return changed | self._book(known, 1)
 
@@ -208,6 +229,17 @@ class Scene:
         known["lead"][places] = np.abs(lead)
 
     @staticmethod
+    def _note_best_sightings(known: NDArray[Any], places: NDArray[np.intp], view: View) -> None:
+        rows = np.flatnonzero((view.scores > known["best_score"][places]) | (known["hits"][places] == 1))
+        known["best_score"][places[rows]] = view.scores[rows]
+        known["best_view"][places[rows]] = view.index
+        known["best_row"][places[rows]] = rows
+
+    @staticmethod
+    def _tally_numbers(objects: NDArray[Any]) -> NDArray[Any]:
+        return np.where(objects["lead"] >= objects["hits"] / 4, objects["tree"], objects["unassigned"])
+
+    @staticmethod
     def _counted(objects: NDArray[Any]) -> NDArray[np.bool_]:
         """It is real if found in half of a few frames that look its way, steadily in many, or clearly in some."""
         hits, chances, scores = objects["hits"], objects["chances"], objects["votes"].sum(axis=1)
@@ -222,7 +254,7 @@ class Scene:
         if not len(objects):
             return set()
         objects = objects[self._counted(objects)]
-        numbers = np.where(objects["lead"] >= objects["hits"] / 4, objects["tree"], objects["unassigned"])
+        numbers = self._tally_numbers(objects)
         votes = objects["votes"]
         return self._enter(numbers, votes.argmax(axis=1), votes.sum(axis=1) / objects["hits"], objects["crowd"], sign)
 

@@ -1,53 +1,52 @@
-"""Add the scenes' tallies up to visits."""
+"""Add the scenes' tallies up to one row for each visit."""
 
 from dataclasses import dataclass
-from sqlite3 import Connection
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gfm_ros.store.scenes import Tallies
+
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """One row for each visit, by tree and then by day. A view is a scene: a still, or frames that overlap."""
+    """One row for each visit, by tree and then by day. A view is a scene: one still, or frames that overlap."""
 
     trees: list[str]
     days: list[str]
     models: list[str]
+    """The signature of the detector of each visit's first view."""
     times: NDArray[np.int64]
+    """Of each visit's last frame, in microseconds since 1970."""
     frames: NDArray[np.int64]
     views: NDArray[np.int64]
     counts: NDArray[np.float64]
-    """(visits, stages), as are `scores` and `most`."""
+    """(visits, stages): distinct objects."""
     scores: NDArray[np.float64]
+    """(visits, stages): the sum of their scores."""
     most: NDArray[np.float64]
-    """The highest count in any one view."""
+    """(visits, stages): the highest count in any one view."""
     crowding: NDArray[np.float64]
+    """The number of objects in the frame of the average object."""
 
 
-def read_totals(sql: Connection, stages: int, *, tree: str | None = None, until: int = 2**62) -> Totals:
-    """Of every tree or of one, from the scenes that had ended by `until`."""
-    cursor = sql.cursor()
-    cursor.row_factory = None
-    query = f"""SELECT tree, day, model, time, frames, sums FROM tallies CROSS JOIN scenes USING (scene)
-        WHERE tree {"> ''" if tree is None else "= :tree"} AND time <= :until AND frames ORDER BY tree, day"""
-    rows = cursor.execute(query, {"tree": tree, "until": until}).fetchall()
-    starts = [index for index, row in enumerate(rows) if not index or row[:2] != rows[index - 1][:2]]
-    times, frames = (np.array([row[column] for row in rows], np.int64) for column in (3, 4))
-    sums = np.frombuffer(b"".join(row[5] for row in rows), "<f4").reshape(-1, 2 * stages + 1).astype(float)
-    places = np.array(starts, np.intp)
-    added = np.add.reduceat(sums, places)
-    counts = added[:, :stages].round()
-    trees, days, models = ([rows[index][column] for index in starts] for column in range(3))
+def add_up(tallies: Tallies, stages: int) -> Totals:
+    """Return the totals of each run of tallies that have the same tree and day."""
+    visits = list(zip(tallies.trees, tallies.days, strict=True))
+    first_rows = [row for row, visit in enumerate(visits) if row == 0 or visit != visits[row - 1]]
+    starts = np.array(first_rows, np.intp)
+    sums = np.add.reduceat(tallies.sums, starts)
+    counts = sums[:, :stages].round()
+    objects = np.maximum(1, counts.sum(axis=1))
     return Totals(
-        trees=trees,
-        days=days,
-        models=models,
-        times=np.maximum.reduceat(times, places),
-        frames=np.add.reduceat(frames, places),
-        views=np.diff(places, append=len(rows)),
+        trees=[tallies.trees[row] for row in first_rows],
+        days=[tallies.days[row] for row in first_rows],
+        models=[tallies.models[row] for row in first_rows],
+        times=np.maximum.reduceat(tallies.times, starts),
+        frames=np.add.reduceat(tallies.frames, starts),
+        views=np.diff(starts, append=len(visits)),
         counts=counts,
-        scores=added[:, stages:-1],
-        most=np.maximum.reduceat(sums[:, :stages], places),
-        crowding=np.maximum(1, added[:, -1] / np.maximum(1, counts.sum(axis=1))),
+        scores=sums[:, stages:-1],
+        most=np.maximum.reduceat(tallies.sums[:, :stages], starts),
+        crowding=np.maximum(1, sums[:, -1] / objects),
     )

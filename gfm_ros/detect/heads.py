@@ -3,7 +3,6 @@
 import ast
 import math
 from abc import ABC, abstractmethod
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -24,17 +23,21 @@ class Head(ABC):
     info: ModelInfo
     identity: str
     """Tells these weights from any others."""
-    runtime = "torch"
-    streams = 1
-    """How many threads can usefully call `propose` at once."""
+    runtime: Runtime | None = None
+    """What runs it, if it came from an ONNX file."""
+
+    @property
+    def streams(self) -> int:
+        """How many threads can usefully call `propose` at once."""
+        return self.runtime.streams if self.runtime else 1
 
     @abstractmethod
     def propose(self, image: Pixels, confidence: float) -> Detections:
-        """Every box and stage that scores over `confidence`, in the pixels of `image`, overlaps included."""
+        """Return every box and stage that scores over `confidence`, in the pixels of `image`, overlaps included."""
 
 
 class RawHead(Head):
-    """Logits for each cell, of which only those over the threshold are decoded."""
+    """Gives logits for each cell, of which only those over the threshold are decoded."""
 
     @abstractmethod
     def run(self, image: Pixels) -> tuple[Floats, Floats]:
@@ -42,71 +45,95 @@ class RawHead(Head):
 
     def propose(self, image: Pixels, confidence: float) -> Detections:
         padded = pad_to_stride(image)
-        logits, sides = self.run(padded)
-        cells, labels, scores = candidates(logits, confidence)
-        boxes = sides_to_xyxy(sides[cells], anchors(*padded.shape[:2])[cells])
-        return Detections(self.info.stages, boxes, labels, scores)
+        class_logits, box_logits = self.run(padded)
+        cells, class_ids, scores = candidates(class_logits, confidence)
+        boxes = sides_to_xyxy(box_logits[cells], anchors(*padded.shape[:2])[cells])
+        return Detections(self.info.stages, boxes, class_ids, scores)
 
 
 class OwnExport(RawHead):
     """A file written by `gfm export`."""
 
-    def __init__(self, runtime: Runtime, path: Path) -> None:
-        self._runtime, self.identity, self.streams = runtime, runtime.identity, runtime.streams
-        self.runtime = runtime.name
-        self.info = parse_info(runtime.metadata.get(METADATA_KEY), path)
+    runtime: Runtime
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.identity = runtime.file.identity
+        self.info = parse_info(runtime.metadata.get(METADATA_KEY), runtime.file.path)
 
     def run(self, image: Pixels) -> tuple[Floats, Floats]:
-        logits, sides = self._runtime.run(image[None])
-        return logits[0], sides[0]
+        class_logits, box_logits = self.runtime.run(image[None])
+        return class_logits[0], box_logits[0]
 
 
 class UltralyticsExport(Head):
-    """A YOLOv8, YOLO11 or YOLO26 detector: scores for each cell, or finished rows of box, score and class."""
+    """A YOLOv8, YOLO11 or YOLO26 detector, as ultralytics exports it."""
 
-    def __init__(self, runtime: Runtime, path: Path) -> None:
-        self._runtime, self.identity, self.streams = runtime, runtime.identity, runtime.streams
-        self.runtime = runtime.name
-        about = runtime.metadata
-        if (task := about.get("task", "detect")) != "detect":
+    runtime: Runtime
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.identity = runtime.file.identity
+        metadata, path = runtime.metadata, runtime.file.path
+        task = metadata.get("task", "detect")
+        if task != "detect":
             raise ModelError(f"{path} is a model for the task '{task}'; only detectors can be used.")
         try:
-            names, shape = ast.literal_eval(about["names"]), ast.literal_eval(about["imgsz"])
-            self.info = ModelInfo(stages=tuple(str(names[key]) for key in sorted(names)), size=max(shape), box_bins=1)
-            self._finished = about.get("end2end") == "True" or ast.literal_eval(about.get("args", "{}")).get("nms")
+            names = ast.literal_eval(metadata["names"])
+            stages = tuple(str(names[number]) for number in sorted(names))
+            self.info = ModelInfo(stages=stages, size=max(ast.literal_eval(metadata["imgsz"])), box_bins=1)
+            has_nms = ast.literal_eval(metadata.get("args", "{}")).get("nms")
         except (KeyError, ValueError, SyntaxError, TypeError, RecursionError, MemoryError, ValidationError) as error:
             raise ModelError(f"{path} has damaged metadata: export it from ultralytics again.") from error
+        self._gives_final_boxes = has_nms or metadata.get("end2end") == "True"
+
         batch, _, height, width = runtime.input_shape
         if batch not in {1, None}:
             raise ModelError(f"{path} takes {batch} frames at a time: export it with batch=1.")
-        self._shape = (height, width) if height and width else None
+        self._fixed_shape = (height, width) if height and width else None
 
     def propose(self, image: Pixels, confidence: float) -> Detections:
-        longer, fitted = max(image.shape[:2]), image
-        if self._shape and (excess := max(image.shape[0] / self._shape[0], image.shape[1] / self._shape[1])) > 1:
-            fitted = scale_to(image, int(longer / excess))
-        padded = pad_to_stride(fitted, self._shape)
-        rows = self._runtime.run(np.asarray(cv2.dnn.blobFromImage(padded, 1 / 255, swapRB=True)))[0][0]
-        if self._finished:
-            rows = rows[rows[:, 4] > confidence]
-            found = Detections.of(self.info.stages, rows[:, :4], rows[:, 5], rows[:, 4])
-        else:
-            labels, cells = np.nonzero(rows[4:] > confidence)
-            middles, halves = rows[:2, cells].T, rows[2:4, cells].T / 2
-            boxes = np.hstack([middles - halves, middles + halves])
-            found = Detections.of(self.info.stages, boxes, labels, rows[4 + labels, cells])
-        return found.transformed(scale=longer / max(fitted.shape[:2]))
+        fitted = self._fit(image)
+        padded = pad_to_stride(fitted, self._fixed_shape)
+        tensor = np.asarray(cv2.dnn.blobFromImage(padded, 1 / 255, swapRB=True))
+        output = self.runtime.run(tensor)[0][0]
+        read = self._read_final_boxes if self._gives_final_boxes else self._read_cells
+        return read(output, confidence).transformed(scale=max(image.shape[:2]) / max(fitted.shape[:2]))
+
+    def _fit(self, image: Pixels) -> Pixels:
+        """Shrink an image that is too large for a model with a fixed input shape."""
+        if not self._fixed_shape:
+            return image
+        excess = max(image.shape[0] / self._fixed_shape[0], image.shape[1] / self._fixed_shape[1])
+        return scale_to(image, int(max(image.shape[:2]) / excess)) if excess > 1 else image
+
+    def _read_final_boxes(self, rows: Floats, confidence: float) -> Detections:
+        """Read (n, 6) rows of left, top, right, bottom, score and class."""
+        rows = rows[rows[:, 4] > confidence]
+        return Detections.of(self.info.stages, rows[:, :4], rows[:, 5], rows[:, 4])
+
+    def _read_cells(self, output: Floats, confidence: float) -> Detections:
+        """Read (4 + stages, cells): each cell's centre x, centre y, width and height, then its score for each stage."""
+        scores = output[4:]
+        class_ids, cells = np.nonzero(scores > confidence)
+        centres = output[:2, cells].T
+        half_sizes = output[2:4, cells].T / 2
+        boxes = np.hstack([centres - half_sizes, centres + half_sizes])
+        return Detections.of(self.info.stages, boxes, class_ids, scores[class_ids, cells])
 
 
-def head_of(runtime: Runtime, path: Path) -> Head:
-    ultralytics = METADATA_KEY not in runtime.metadata and "names" in runtime.metadata
-    return UltralyticsExport(runtime, path) if ultralytics else OwnExport(runtime, path)
+def head_of(runtime: Runtime) -> Head:
+    """Return the head that suits a model's metadata, raising `ModelError` if it has none that can be used."""
+    from_ultralytics = METADATA_KEY not in runtime.metadata and "names" in runtime.metadata
+    return UltralyticsExport(runtime) if from_ultralytics else OwnExport(runtime)
 
 
 def pad_to_stride(image: Pixels, shape: tuple[int, int] | None = None) -> Pixels:
-    """Pad the bottom and right to (height, width) `shape`, or else to whole cells of the coarsest level."""
-    height, width = shape or (math.ceil(side / STRIDES[-1]) * STRIDES[-1] for side in image.shape[:2])
-    below, beside = height - image.shape[0], width - image.shape[1]
-    if not (below or beside):
+    """Pad the bottom and right to the (height, width) `shape`, or else to whole cells of the coarsest level."""
+    stride = STRIDES[-1]
+    height, width = shape or (math.ceil(side / stride) * stride for side in image.shape[:2])
+    bottom = height - image.shape[0]
+    right = width - image.shape[1]
+    if not (bottom or right):
         return np.ascontiguousarray(image)
-    return np.asarray(cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=PADDING))
+    return np.asarray(cv2.copyMakeBorder(image, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=PADDING))

@@ -4,7 +4,8 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,29 +18,59 @@ from gfm_ros.detect.decode import Floats
 from gfm_ros.io.telemetry import silence_onnxruntime, silence_openvino
 
 MAX_MODEL_BYTES = 2**30
+"""The largest YOLO is a quarter of this, and the file is held in memory."""
 MAX_STREAMS = 8
-_SHAPES = 12
+"""Frames that run at once. Each holds its own buffers, and decoding cannot keep more supplied."""
+_COMPILED_SHAPES = 12
+"""Input shapes kept compiled: both orientations of a few cameras, with their tiles."""
+_IDENTITY_DIGITS = 16
+"""Hexadecimal digits of a model's hash that go into a detector's signature."""
+_ONNX_RUNTIME_ERRORS_ONLY = 3
+"""Its log level that leaves out warnings."""
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 
 
+@dataclass(frozen=True)
+class ModelFile:
+    """An ONNX file in memory. Given bytes and no path, neither runtime can load other files that the model names."""
+
+    path: Path
+    data: bytes = field(repr=False)
+
+    @classmethod
+    def read(cls, path: Path) -> "ModelFile":
+        """Read a file, raising `ModelError` if it is too large."""
+        if path.stat().st_size > MAX_MODEL_BYTES:
+            raise ModelError(f"{path} is larger than the limit of 1 GiB.")
+        return cls(path, path.read_bytes())
+
+    @cached_property
+    def identity(self) -> str:
+        """Tells these weights from any others."""
+        return content_id(self.data)[:_IDENTITY_DIGITS]
+
+
 class Runtime(ABC):
-    """With `throughput`, each core runs a frame of its own; without, they all work on one."""
+    """A loaded model. With `throughput`, each core runs a frame of its own; without, they all work on one."""
 
     name: str
     metadata: Mapping[str, str]
     input_shape: Sequence[int | None]
+    """None where the model takes any length."""
 
-    def __init__(self, path: Path, *, throughput: bool) -> None:
-        if path.stat().st_size > MAX_MODEL_BYTES:
-            raise ModelError(f"{path} is larger than the limit of 1 GiB.")
-        # Given bytes and no path, neither runtime finds files beside the model.
-        self._data = path.read_bytes()
-        self.identity = content_id(self._data)[:16]
+    def __init__(self, file: ModelFile, device: str, *, throughput: bool) -> None:
+        self.file = file
+        self.device = device
+        self.throughput = throughput
         self.streams = min(_cores(), MAX_STREAMS) if throughput else 1
+
+    def for_throughput(self) -> "Runtime":
+        """Return the same model on the same device, loaded to run several frames at once."""
+        return type(self)(self.file, self.device, throughput=True)
 
     @abstractmethod
     def run(self, tensor: NDArray[Any]) -> Sequence[Floats]:
-        """Return the outputs, valid until this thread's next call."""
+        """Return the outputs, which are valid until this thread's next call."""
 
 
 class OpenVino(Runtime):
@@ -47,83 +78,111 @@ class OpenVino(Runtime):
 
     name = "OpenVINO"
 
-    def __init__(self, path: Path, *, throughput: bool) -> None:
-        super().__init__(path, throughput=throughput)
+    def __init__(self, file: ModelFile, device: str, *, throughput: bool) -> None:
+        super().__init__(file, device, throughput=throughput)
         silence_openvino()
         import openvino
 
         self._core = openvino.Core()
         try:
-            self._model = self._core.read_model(self._data)
+            self._model = self._core.read_model(file.data)
             shape = self._model.input().partial_shape
         except RuntimeError as error:
-            raise ModelError(f"{path} is not a readable ONNX model.") from error
-        found = self._model.get_rt_info("framework").astype(dict) if self._model.has_rt_info("framework") else {}
-        self.metadata = {key: value.astype(str) for key, value in found.items()}
+            raise ModelError(f"{file.path} is not a readable ONNX model.") from error
+        metadata = self._model.get_rt_info("framework").astype(dict) if self._model.has_rt_info("framework") else {}
+        self.metadata = {key: value.astype(str) for key, value in metadata.items()}
         self.input_shape = [side.get_length() if side.is_static else None for side in shape]
-        self._compiled, self._lock = lru_cache(_SHAPES)(self._compile), threading.Lock()
-
-    def _compile(self, shape: tuple[int, ...]) -> tuple[Any, threading.local]:
-        model = self._model.clone()
-        model.reshape(list(shape))
-        # Without the precision hint, CPUs with bfloat16 or half floats would each give slightly different boxes.
-        options = {"NUM_STREAMS": str(self.streams), "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-        hint = {"PERFORMANCE_HINT": "THROUGHPUT" if self.streams > 1 else "LATENCY"}
-        return self._core.compile_model(model, "CPU", options | hint), threading.local()
+        self._compiled_for = lru_cache(_COMPILED_SHAPES)(self._compile)
+        self._lock = threading.Lock()
 
     def run(self, tensor: NDArray[Any]) -> Sequence[Floats]:
         with self._lock:
-            compiled, mine = self._compiled(tensor.shape)
-            # OpenVINO's bindings set themselves up on first use, and deadlock if two threads do that at once.
-            if not hasattr(mine, "infer"):
-                mine.infer = partial(compiled.create_infer_request().infer, share_inputs=True, share_outputs=True)
-                return mine.infer([tensor]).to_tuple()
-        return mine.infer([tensor]).to_tuple()
+            compiled, per_thread = self._compiled_for(tensor.shape)
+            if not hasattr(per_thread, "infer"):
+                request = compiled.create_infer_request()
+                per_thread.infer = partial(request.infer, share_inputs=True, share_outputs=True)
+                # OpenVINO's bindings set themselves up on first use, and deadlock if two threads do that at once.
+                return per_thread.infer([tensor]).to_tuple()
+        return per_thread.infer([tensor]).to_tuple()
+
+    def _compile(self, shape: tuple[int, ...]) -> tuple[Any, threading.local]:
+        """Return the model compiled for one input shape, and a place for each thread's inference request."""
+        model = self._model.clone()
+        model.reshape(list(shape))
+        options = {
+            "PERFORMANCE_HINT": "THROUGHPUT" if self.streams > 1 else "LATENCY",
+            "NUM_STREAMS": str(self.streams),
+            # Otherwise CPUs with bfloat16 or half floats would each give slightly different boxes.
+            "INFERENCE_PRECISION_HINT": "f32",
+            "ENABLE_CPU_PINNING": False,
+        }
+        return self._core.compile_model(model, "CPU", options), threading.local()
 
 
 class OnnxRuntime(Runtime):
+    """Runs on the device that was asked for, or not at all."""
+
     name = "ONNX Runtime"
 
-    def __init__(self, path: Path, device: str, *, throughput: bool) -> None:
-        super().__init__(path, throughput=throughput)
+    def __init__(self, file: ModelFile, device: str, *, throughput: bool) -> None:
+        super().__init__(file, device, throughput=throughput)
         if not find_spec("onnxruntime"):
             raise SetupError("ONNX Runtime is not installed: pip install onnxruntime, or onnxruntime-gpu for CUDA.")
         silence_onnxruntime()
         import onnxruntime
 
-        missing = SetupError(f"The device '{device}' is not available. It needs onnxruntime-gpu and a working driver.")
-        if (provider := _PROVIDERS[device]) not in onnxruntime.get_available_providers():
-            raise missing
+        self._require_device(onnxruntime.get_available_providers())
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = max(1, _cores() // self.streams), 3
-        providers = [provider, *([_PROVIDERS["cuda"]] if device == "tensorrt" else [])]
+        options.intra_op_num_threads = max(1, _cores() // self.streams)
+        options.log_severity_level = _ONNX_RUNTIME_ERRORS_ONLY
+        providers = [_PROVIDERS[device]]
+        if device == "tensorrt":
+            providers.append(_PROVIDERS["cuda"])  # For the operators that TensorRT lacks.
         try:
-            self._session = onnxruntime.InferenceSession(self._data, options, providers)
+            self._session = onnxruntime.InferenceSession(file.data, options, providers)
         except Exception as error:  # Its errors share no base class.
-            raise ModelError(f"{path} is not a readable ONNX model.") from error
-        # It falls back to the CPU by itself when a driver fails.
-        if provider not in self._session.get_providers():
-            raise missing
+            raise ModelError(f"{file.path} is not a readable ONNX model.") from error
+        self._require_device(self._session.get_providers())  # It falls back to the CPU when a driver fails.
         self._session.disable_fallback()
-        self.metadata, given = self._session.get_modelmeta().custom_metadata_map, self._session.get_inputs()[0]
-        self._input, self.input_shape = given.name, [side if isinstance(side, int) else None for side in given.shape]
+
+        self.metadata = self._session.get_modelmeta().custom_metadata_map
+        image_input = self._session.get_inputs()[0]
+        self._input_name = image_input.name
+        self.input_shape = [side if isinstance(side, int) else None for side in image_input.shape]
 
     def run(self, tensor: NDArray[Any]) -> Sequence[Floats]:
-        return self._session.run(None, {self._input: tensor})
+        return self._session.run(None, {self._input_name: tensor})
+
+    def _require_device(self, providers: Sequence[str]) -> None:
+        if _PROVIDERS[self.device] not in providers:
+            raise SetupError(
+                f"The device '{self.device}' is not available. It needs onnxruntime-gpu and a working driver."
+            )
 
 
-def open_runtime(path: Path, *, backend: str = "", device: str = "", throughput: bool = False) -> Runtime:
-    """The default is OpenVINO on a CPU, and ONNX Runtime on any other device."""
-    if (device := device or "cpu") not in _PROVIDERS:
+def open_runtime(file: ModelFile, *, backend: str = "", device: str = "", throughput: bool = False) -> Runtime:
+    """Load a model: by default in OpenVINO on a CPU, and in ONNX Runtime on any other device.
+
+    Raises:
+        ConfigError: There is no such back end or device, or the two do not go together.
+        ModelError: The file is not an ONNX model.
+        SetupError: The back end or the device is not available here.
+    """
+    device = device or "cpu"
+    if device not in _PROVIDERS:
         raise ConfigError(f"'{device}' is not a device: choose from {', '.join(_PROVIDERS)}.")
-    if backend == "onnxruntime" or (not backend and device != "cpu"):
-        return OnnxRuntime(path, device, throughput=throughput)
-    if backend not in {"", "openvino"}:
+    backend = backend or ("openvino" if device == "cpu" else "onnxruntime")
+    if backend == "onnxruntime":
+        return OnnxRuntime(file, device, throughput=throughput)
+    if backend != "openvino":
         raise ConfigError(f"'{backend}' is not a back end: choose openvino or onnxruntime.")
     if device != "cpu":
         raise ConfigError(f"OpenVINO does not run on '{device}': use the back end onnxruntime.")
-    return OpenVino(path, throughput=throughput)
+    return OpenVino(file, device, throughput=throughput)
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,4 +1,4 @@
-"""Keep every tree's status current as observations arrive and time passes."""
+"""Keep every tree's state current as frames arrive and time passes."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,106 +8,149 @@ from datetime import date, datetime, timedelta
 from gfm_ros.core.observation import Observation
 from gfm_ros.core.times import EPOCH, end_of_day
 from gfm_ros.core.tree import natural_order
-from gfm_ros.counting.recorder import Recorder
+from gfm_ros.counting.counter import ObjectCounter
+from gfm_ros.counting.recorder import Entry, Recorder
 from gfm_ros.io.translations import Translator
 from gfm_ros.maturity.assess import Assessment, History, assess
 from gfm_ros.maturity.orchard import OrchardForecast
 
-_LINGER = timedelta(seconds=3)
-"""A tree that pose or a tag picked may be out of view this long without the camera having left it."""
+_OUT_OF_VIEW = timedelta(seconds=3)
+"""A tree that pose or a tag picked may be out of view this long, as in a gust, without the camera having left it."""
+_LIVE_HORIZON = timedelta(days=36_500)
+"""A live run uses all evidence, even from a camera whose clock is ahead."""
 
 
 @dataclass(frozen=True)
 class Update:
+    """A tree's new state."""
+
     status: Assessment
     settled: bool
     """False while a camera is still on the tree. The first frames of a visit are too few to raise an alert on."""
 
 
 @dataclass
-class _Stay:
-    since: datetime
+class _Watch:
+    """The time that one camera has spent on one tree."""
+
+    first: datetime
     last: datetime
 
 
 class Monitor:
-    """Methods return the trees that they changed. Time is what `tick` is given, or else the latest capture's."""
+    """Records frames one at a time. Its methods return the trees whose state they changed.
 
-    def __init__(self, recorder: Recorder, *, now: datetime | None = None, dwell: timedelta = timedelta.max) -> None:
-        """A camera that stays on one tree is taken to have finished with it after every `dwell`."""
-        self._recorder, self._store, self._dwell, self._words = recorder, recorder.store, dwell, Translator()
-        self._live, self.now = now is not None, now or self._store.latest_time() or EPOCH
-        self._stays: dict[str, dict[str, _Stay]] = defaultdict(dict)
-        """The trees that each camera is on."""
-        self._day: date | None = None
-        self._trees: dict[str, Update] = {}
+    Args:
+        counter: Counts into the season's store.
+        day: The day of frames that carry no capture time.
+        now: The present, for a live run. Without it, time is the latest frame's, as in a replay.
+        dwell: A camera that stays on one tree is taken to have finished with it after each period this long.
+
+    Attributes:
+        recorder: Has the numbers of frames recorded, and the notes about them.
+        now: The time at which trees are judged.
+    """
+
+    def __init__(
+        self,
+        counter: ObjectCounter,
+        *,
+        day: date | None = None,
+        now: datetime | None = None,
+        dwell: timedelta = timedelta.max,
+    ) -> None:
+        self.recorder = Recorder(counter, day=day)
+        self.now = now or counter.store.latest_time() or EPOCH
+        self._counter = counter
+        self._live = now is not None
+        self._dwell = dwell
+        self._words = Translator()
+        self._watches: dict[str, dict[str, _Watch]] = defaultdict(dict)
+        """By camera, then by tree."""
+        self._latest_day: date | None = None
+        self._updates: dict[str, Update] = {}
+        """Each tree's last."""
         self.reload()
 
     def orchard(self) -> list[Update]:
-        return [self._trees[name] for name in sorted(self._trees, key=natural_order)]
+        """Return every tree's current state, T2 before T10."""
+        return [self._updates[name] for name in sorted(self._updates, key=natural_order)]
 
     def observe(self, observation: Observation, *, arrived: datetime | None = None) -> list[Update]:
         """Record a frame. Its trees are judged once the camera has left them, or by `progress`."""
-        if not (entry := self._recorder.record(observation, arrived=arrived)) or not entry.changed:
+        entry = self.recorder.record(observation, arrived=arrived)
+        if not entry or not entry.changed:
             return []
-        updates, time = [], entry.time
-        if self._day and time.date() > self._day:
+        updates = []
+        day = entry.time.date()
+        if self._latest_day and day > self._latest_day:
             updates = self.settle() + self.reload()
-        self._day = max(self._day or time.date(), time.date())
+        self._latest_day = max(self._latest_day or day, day)
 
-        stays = self._stays[observation.capture.camera]
-        left = [
-            name
-            for name, stay in stays.items()
-            if time.date() != stay.last.date()
-            or abs(time - stay.since) >= self._dwell
-            or (name not in entry.trees and (entry.named or abs(time - stay.last) > _LINGER))
-        ]
+        watches = self._watches[entry.camera]
+        left = [name for name, watch in watches.items() if self._has_left(name, watch, entry)]
         for name in left:
-            del stays[name]
-        updates += self._refresh(left)
+            del watches[name]
+        updates += self._reread(left)
         for name in entry.trees:
-            stays.setdefault(name, _Stay(time, time)).last = time
+            watches.setdefault(name, _Watch(entry.time, entry.time)).last = entry.time
         if not self._live:
-            self.now = max(self.now, time)
-        return updates + self._refresh([entry.moved_from] if entry.moved_from else [])
+            self.now = max(self.now, entry.time)
+        if entry.previous_tree:
+            updates += self._reread([entry.previous_tree])
+        return updates
 
     def progress(self) -> list[Update]:
         """Judge the trees that cameras are on, by their frames so far."""
-        return self._refresh(self._watched())
+        return self._reread(self._watched_trees())
 
     def settle(self) -> list[Update]:
-        """Judge the trees that cameras were on, which they have left."""
-        left = self._watched()
-        self._stays.clear()
-        return self._refresh(left)
+        """Take every camera to have left its tree, and judge those trees."""
+        left = self._watched_trees()
+        self._watches.clear()
+        return self._reread(left)
 
     def tick(self, now: datetime) -> list[Update]:
         """Judge every tree at a new time, on the same evidence."""
         self.now = now
-        return self._note(self._outlook.histories.values())
+        return self._assess(self._forecast.histories.values())
 
     def reload(self) -> list[Update]:
         """Read the whole store again, which others may have added to, and learn from all its trees."""
-        self._store.refresh()
-        self._outlook = OrchardForecast(self._store, until=self._horizon())
+        self._counter.reload()
+        self._forecast = OrchardForecast(self._counter, until=self._horizon())
         return self.tick(self.now)
 
+    def revision(self) -> tuple[int, int]:
+        """Return a value that changes when this monitor adds a frame, or another process writes to the store."""
+        return self._counter.store.data_version(), self.recorder.added
+
+    def _has_left(self, tree: str, watch: _Watch, entry: Entry) -> bool:
+        if entry.time.date() != watch.last.date() or abs(entry.time - watch.first) >= self._dwell:
+            return True
+        if tree in entry.trees:
+            return False
+        return entry.named or abs(entry.time - watch.last) > _OUT_OF_VIEW
+
     def _horizon(self) -> datetime:
+        """Return the time after which evidence is left out."""
         # In a replay, the frame that ended a visit is stored already, and may be the first of the tree's next.
-        return end_of_day(self.now + timedelta(days=36_500 * self._live), self._store.zone)
+        latest = self.now + _LIVE_HORIZON if self._live else self.now
+        return end_of_day(latest, self._counter.store.zone)
 
-    def _watched(self) -> list[str]:
-        return list(dict.fromkeys(name for stays in self._stays.values() for name in stays))
+    def _watched_trees(self) -> list[str]:
+        return list(dict.fromkeys(name for watches in self._watches.values() for name in watches))
 
-    def _refresh(self, names: Iterable[str]) -> list[Update]:
-        return self._note([self._outlook.revisit(name, self._horizon()) for name in names])
+    def _reread(self, names: Iterable[str]) -> list[Update]:
+        return self._assess([self._forecast.update_tree(name, self._horizon()) for name in names])
 
-    def _note(self, histories: Iterable[History]) -> list[Update]:
-        watched, changed = self._watched(), []
+    def _assess(self, histories: Iterable[History]) -> list[Update]:
+        watched = self._watched_trees()
+        changed = []
         for history in histories:
-            update = Update(assess(history, self._store.crop, self.now, self._words), history.name not in watched)
-            if update != self._trees.get(history.name):
-                self._trees[history.name] = update
+            status = assess(history, self._counter.store.crop, self.now, self._words)
+            update = Update(status, settled=history.name not in watched)
+            if update != self._updates.get(history.name):
+                self._updates[history.name] = update
                 changed.append(update)
         return changed

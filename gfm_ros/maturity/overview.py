@@ -1,16 +1,21 @@
-"""The orchard at one moment, as a grower's list."""
+"""The whole orchard at one moment, as a grower's list. Tables, reports and messages are made from this."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime
 
+from gfm_ros.counting.counter import ObjectCounter
+from gfm_ros.counting.visits import read_calibration, read_unassigned
 from gfm_ros.io.translations import Translator
 from gfm_ros.maturity.assess import ADVICE, Advice, Assessment, History, advise
 from gfm_ros.maturity.orchard import OrchardForecast
-from gfm_ros.store.store import Store
+from gfm_ros.maturity.rain import rain_on_window
 
 
 @dataclass(frozen=True)
 class TreeOverview:
+    """One tree's state, and what to do about it."""
+
     status: Assessment
     history: History
     advice: Advice
@@ -19,32 +24,49 @@ class TreeOverview:
 
 
 class Overview:
+    """Every tree's state and advice at `now`, from what had been seen by `until`.
+
+    Attributes:
+        trees: T2 before T10.
+        words: The language of its reasons and headings.
+    """
+
     def __init__(
-        self, store: Store, now: datetime, words: Translator | None = None, *, until: datetime | None = None
+        self, counter: ObjectCounter, now: datetime, words: Translator | None = None, *, until: datetime | None = None
     ) -> None:
-        self.store, self.now, self.words = store, now.astimezone(store.zone), words or Translator()
-        outlook = OrchardForecast(store, until=until)
-        self.weather, self.simulated = outlook.weather, store.simulated
-        self.items: list[TreeOverview] = []
-        for status, history in zip(outlook.statuses(now, words), outlook.histories.values(), strict=True):
-            rain = self.weather.rain_on(status, now)
-            self.items.append(TreeOverview(status, history, advise(status, rain, now), rain))
+        store = counter.store
+        forecast = OrchardForecast(counter, until=until)
+        self.crop = store.crop
+        self.now = now.astimezone(store.zone)
+        self.words = words or Translator()
+        self.weather = forecast.weather
+        self.simulated = store.simulated
+        self.calibrated = read_calibration(store) is not None
+        self.unassigned = read_unassigned(counter)
+        self.trees: list[TreeOverview] = []
+        for status, history in zip(forecast.assess_all(now, words), forecast.histories.values(), strict=True):
+            rain = rain_on_window(status, self.weather, self.crop, now)
+            self.trees.append(TreeOverview(status, history, advise(status, rain, now), rain))
 
-    def lists(self) -> dict[Advice, list[TreeOverview]]:
-        """The trees under each piece of advice, the most pressing first."""
-
-        def urgency(item: TreeOverview) -> tuple[int, float]:
-            window = {"collect": item.status.closes, "soon": item.status.opens}.get(item.advice)
-            return -item.status.state, window.likely.timestamp() if window else float("inf")
-
-        return {
-            advice: sorted((each for each in self.items if each.advice == advice), key=urgency) for advice in ADVICE
-        }
+    def by_advice(self) -> dict[Advice, list[TreeOverview]]:
+        """Return the trees under each piece of advice, the most urgent first."""
+        groups: dict[Advice, list[TreeOverview]] = {advice: [] for advice in ADVICE}
+        for tree in sorted(self.trees, key=_urgency):
+            groups[tree.advice].append(tree)
+        return groups
 
     def weather_lines(self) -> list[tuple[str, list[str]]]:
-        """Headings with their entries, for the rain on open windows and for the hours fit for spraying."""
-        rain = min((each.rain for each in self.items if each.rain), default=None)
-        spells = [f"{start:%m-%d %H:%M}-{end:%H:%M}" for start, end in self.weather.spraying_hours(self.now)]
-        spray = "spray" if self.weather.knows_receptive(self.now) else "spray.if"
-        lines = [(self.words("rain"), [f"{rain:%m-%d %H:%M}"] if rain else []), (self.words(spray), spells)]
-        return [(heading, entries) for heading, entries in lines if entries]
+        """Return a heading with its entries for the rain on open windows, and one for the hours fit for spraying."""
+        lines = []
+        if rains := [tree.rain for tree in self.trees if tree.rain]:
+            lines.append((self.words("rain"), [f"{min(rains):%m-%d %H:%M}"]))
+        if periods := self.weather.spraying_periods(self.now):
+            heading = self.words("spray" if self.weather.knows_receptive(self.now) else "spray.if")
+            lines.append((heading, [f"{start:%m-%d %H:%M}-{end:%H:%M}" for start, end in periods]))
+        return lines
+
+
+def _urgency(tree: TreeOverview) -> tuple[int, float]:
+    """A sort key: the ripest first, and then those whose next step is soonest."""
+    next_step = {"collect": tree.status.closes, "soon": tree.status.opens}.get(tree.advice)
+    return -tree.status.state, next_step.likely.timestamp() if next_step else math.inf

@@ -1,95 +1,103 @@
 """The alert node: each step of each window, once, on `pollination_alert` and to the site's targets."""
 
-from pathlib import Path
+import time
 from typing import Any
 
 from gfm_msgs.msg import PollinationAlert, TreeMaturity
 
+from gfm_ros import Season
 from gfm_ros.alerts.alerts import Announcer
-from gfm_ros.alerts.outbox import targets_of
+from gfm_ros.alerts.targets import targets_of
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.core.settings import AlertSettings
 from gfm_ros.core.times import plausible_time
 from gfm_ros.io.config import load_site
-from gfm_ros.io.translations import Translator
 from gfm_ros.maturity.assess import Assessment, State
-from gfm_ros.nodes import messages
-from gfm_ros.nodes.base import FLUSH_TIMEOUT, OrchardNode, transient_local_qos
+from gfm_ros.nodes import maturity_messages
+from gfm_ros.nodes.base import Health, OrchardNode
 from gfm_ros.nodes.notification_worker import NotificationWorker
-from gfm_ros.store.store import Store
+from gfm_ros.nodes.qos import FLUSH_TIMEOUT, transient_local_qos
 
-HISTORY = 5000
-REVIEW_S = 60
+ALERT_HISTORY = 5000
+"""Alerts kept for a late subscriber: a whole season of a thousand trees."""
+REVIEW_PERIOD_S = 60.0
+"""How often open windows are checked against the stored weather, which another process may have added to."""
+_POLL_PERIOD_S = 1.0
+"""How soon weather that this node has fetched itself is looked at."""
 
 
 class AlertNode(OrchardNode[AlertSettings]):
-    """Remembers what it has said in the season store, so a restart repeats nothing."""
+    """Remembers what it has announced in the season store, so a restart repeats nothing."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__("alert", AlertSettings, **options)
         if not self.settings.store:
             raise ConfigError("The alert node needs the maturity node's 'store' parameter when it is run on its own.")
-        self.received = self._sent = self._seconds = 0
         self._site = load_site(self.settings.site)
-        targets_of(self._site)
-        self._opened: tuple[Store, Announcer] | None = None
-        self._notifier: NotificationWorker | None = None
-        self._near: dict[str, Assessment] = {}
+        targets_of(self._site)  # A mistake in a target must show now.
+        self.received = 0
+        """Messages on `maturity`."""
+        self._published = 0
+        self._season: Season | None = None
+        self._announcer: Announcer | None = None
+        self._worker: NotificationWorker | None = None
+        self._at_risk: dict[str, Assessment] = {}
         """The trees whose windows rain could spoil."""
-        self._alerts = self.create_publisher(PollinationAlert, "pollination_alert", transient_local_qos(HISTORY))
+        self._next_review = time.monotonic() + REVIEW_PERIOD_S
+        self._alerts = self.create_publisher(PollinationAlert, "pollination_alert", transient_local_qos(ALERT_HISTORY))
         self.create_subscription(TreeMaturity, "maturity", self._on_maturity, transient_local_qos())
-        self.every(1.0, self._review)
+        self.create_steady_timer(_POLL_PERIOD_S, self._review)
 
-    def _on_maturity(self, message: TreeMaturity) -> None:
-        self.received += 1
-        # The maturity node starts the store, which is sure to exist only once that node has spoken.
-        if not self._opened:
-            store = Store(path := Path(self.settings.store).expanduser(), write=True)
-            self._opened = store, Announcer(store, Translator(self._site.language))
-            if self.settings.site:
-                self._notifier = NotificationWorker(path, self._site, lambda: plausible_time(self.now()))
-        if message.settled and message.state <= State.CLOSED:
-            self._announce(messages.to_status(message))
-
-    def _announce(self, status: Assessment) -> None:
-        assert self._opened
-        store, announcer = self._opened
-        self._near.pop(status.tree, None)
-        if State.APPROACHING <= status.state <= State.CLOSING:
-            self._near[status.tree] = status
-        seen = status.seen or self.now()
-        for alert in announcer.announce(status, seen if self.settings.lossless else max(seen, self.now())):
-            self._alerts.publish(messages.from_alert(alert, simulated=store.simulated))
-            self._sent += 1
-            self.log.info(alert.text)
-            if self._notifier:
-                self._notifier.news.set()
-
-    def _review(self) -> None:
-        """The weather can change while no tree does."""
-        self._seconds += 1
-        if self._notifier and self._notifier.new_weather.is_set():
-            self._notifier.new_weather.clear()
-            self._seconds = REVIEW_S
-        if self._opened and self._seconds >= REVIEW_S:
-            self._seconds = 0
-            self._opened[1].reload()
-            for status in list(self._near.values()):
-                self._announce(status)
-
-    def health(self) -> tuple[str, dict[str, object]]:
-        counters: dict[str, object] = {"updates": self.received, "alerts": self._sent}
-        if not (courier := self._notifier):
-            return "", counters
-        problems = [
-            *courier.problems.values(),
-            *[f"{courier.waiting} messages wait to be taken."] * bool(courier.waiting),
-        ]
-        return " ".join(problems), counters | {"messages": courier.sent}
+    def health(self) -> Health:
+        counters: dict[str, object] = {"updates": self.received, "alerts": self._published}
+        if not self._worker:
+            return Health("", counters)
+        problems = list(self._worker.problems.values())
+        if self._worker.waiting:
+            problems.append(f"{self._worker.waiting} messages wait to be taken.")
+        return Health(" ".join(problems), counters | {"messages": self._worker.sent})
 
     def close(self) -> None:
         self._alerts.wait_for_all_acked(FLUSH_TIMEOUT)
-        if self._notifier:
-            self._notifier.close()
-        if self._opened:
-            self._opened[0].close()
+        if self._worker:
+            self._worker.close()
+        if self._season:
+            self._season.close()
+
+    def _on_maturity(self, message: TreeMaturity) -> None:
+        self.received += 1
+        if not self._season:
+            self._open_season()
+        if message.settled and message.state <= State.CLOSED:
+            self._announce(maturity_messages.to_assessment(message))
+
+    def _open_season(self) -> None:
+        """The maturity node starts the store, which is sure to exist only once that node has published."""
+        self._season = Season(self.settings.store)
+        self._announcer = self._season.announcer(self._site.language)
+        if self.settings.site:
+            self._worker = NotificationWorker(self._season.path, self._site, lambda: plausible_time(self.now()))
+
+    def _announce(self, status: Assessment) -> None:
+        assert self._season
+        assert self._announcer
+        self._at_risk.pop(status.tree, None)
+        if State.APPROACHING <= status.state <= State.CLOSING:
+            self._at_risk[status.tree] = status
+        seen = status.seen or self.now()
+        now = seen if self.settings.lossless else max(seen, self.now())
+        for alert in self._announcer.announce(status, now):
+            self._alerts.publish(maturity_messages.from_alert(alert, simulated=self._season.simulated))
+            self._published += 1
+            self.log.info(alert.text)
+            if self._worker:
+                self._worker.wake()
+
+    def _review(self) -> None:
+        """Look for rain again, since the weather can change while no tree does."""
+        new_weather = self._worker is not None and self._worker.take_new_weather()
+        if self._announcer and (new_weather or time.monotonic() >= self._next_review):
+            self._next_review = time.monotonic() + REVIEW_PERIOD_S
+            self._announcer.reload()
+            for status in list(self._at_risk.values()):
+                self._announce(status)

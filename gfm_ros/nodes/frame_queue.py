@@ -1,5 +1,6 @@
-"""Pass frames from the camera node to the detector node in memory: a raw 1080p frame costs a DDS hop 13 ms."""
+"""Pass frames from the camera node to the detector node in memory, since a raw 1080p frame costs a DDS hop 13 ms."""
 
+import os
 import pickle
 from collections import deque
 from collections.abc import Iterator
@@ -9,63 +10,42 @@ from threading import Condition
 
 from gfm_ros.core.frame import Frame
 
-_READ_AHEAD = 4
 MAX_HELD_BYTES = 256 * 2**20
+"""A replay's backlog beyond this waits on disk, so that a small computer does not run out of memory."""
+_READ_AHEAD_FRAMES = 4
+"""How far a file is read ahead of the detector: enough that the detector never waits for the disk."""
 
 
 @dataclass(frozen=True)
-class _Spooled:
+class _OnDisk:
+    """Takes the place of a frame that is in the spool file."""
+
     offset: int
 
 
 class FrameQueue:
-    """A queue between two threads. Unless `lossless`, it holds the newest frame only."""
+    """A queue between two threads. Iterate over it to take frames until it ends.
+
+    Attributes:
+        lossless: It keeps every frame. Otherwise it holds only the newest.
+        finite: Its source is a file, which can wait for the detector.
+        dropped: Frames that a newer one replaced.
+        failure: Why the source ended, if it did not end well.
+    """
 
     def __init__(self, *, lossless: bool, finite: bool) -> None:
-        self.lossless, self.finite = lossless, finite
+        self.lossless = lossless
+        self.finite = finite
         self.dropped = 0
         self.failure: Exception | None = None
-        """Why the source ended, if it did not end well."""
-        self._frames: deque[Frame | _Spooled] = deque()
-        self._held_bytes, self._ended = 0, False
+        self._frames: deque[Frame | _OnDisk] = deque()
+        self._held_bytes = 0
+        self._ended = False
         self._changed = Condition()
         self._spool = TemporaryFile()  # noqa: SIM115 - lives as long as the queue
 
     def __len__(self) -> int:
         return len(self._frames)
-
-    def put(self, frame: Frame) -> None:
-        """A file waits for the detector. A topic cannot, so a lossless one overflows to disk."""
-        with self._changed:
-            if self.finite:
-                self._changed.wait_for(lambda: len(self._frames) < _READ_AHEAD or self._ended)
-            if self._ended:
-                return
-            if not self.lossless and self._frames:
-                self._take()
-                self.dropped += 1
-            if self.lossless and not self.finite and self._held_bytes > MAX_HELD_BYTES:
-                self._frames.append(_Spooled(self._spool.seek(0, 2)))
-                pickle.dump(frame, self._spool)
-            else:
-                self._frames.append(frame)
-                self._held_bytes += frame.picture.nbytes
-            self._changed.notify_all()
-
-    def end(self, failure: Exception | None = None) -> None:
-        """No more frames will come; those in the queue are still handed over."""
-        with self._changed:
-            self._ended, self.failure = True, self.failure or failure
-            self._changed.notify_all()
-
-    def abandon(self) -> int:
-        """End at once, and return how many frames were left."""
-        with self._changed:
-            left = len(self._frames)
-            self._frames.clear()
-            self._spool.close()
-            self.end()
-        return left
 
     def __iter__(self) -> Iterator[Frame]:
         while True:
@@ -76,6 +56,40 @@ class FrameQueue:
                 frame = self._take()
                 self._changed.notify_all()
             yield frame
+
+    def put(self, frame: Frame) -> None:
+        """Add a frame. A file waits here for the detector. A topic cannot, so a lossless one overflows to disk."""
+        with self._changed:
+            if self.finite:
+                self._changed.wait_for(lambda: len(self._frames) < _READ_AHEAD_FRAMES or self._ended)
+            if self._ended:
+                return
+            if not self.lossless and self._frames:
+                self._take()
+                self.dropped += 1
+            if self.lossless and not self.finite and self._held_bytes > MAX_HELD_BYTES:
+                self._frames.append(_OnDisk(self._spool.seek(0, os.SEEK_END)))
+                pickle.dump(frame, self._spool)
+            else:
+                self._frames.append(frame)
+                self._held_bytes += frame.picture.nbytes
+            self._changed.notify_all()
+
+    def end(self, failure: Exception | None = None) -> None:
+        """Say that no more frames will come. Those in the queue can still be taken."""
+        with self._changed:
+            self._ended = True
+            self.failure = self.failure or failure
+            self._changed.notify_all()
+
+    def abandon(self) -> int:
+        """End at once, and return how many frames were left."""
+        with self._changed:
+            left = len(self._frames)
+            self._frames.clear()
+            self._spool.close()
+            self.end()
+        return left
 
     def _take(self) -> Frame:
         item = self._frames.popleft()

@@ -2,64 +2,99 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from threading import Event, Thread
 
-from gfm_ros.alerts.outbox import Outbox
-from gfm_ros.core.errors import GfmError
+from gfm_ros import GfmError, Season
 from gfm_ros.core.site import Site
-from gfm_ros.store.store import Store
-from gfm_ros.weather.sources import update_weather
 
-ROUND_S, WEATHER_S, RETRY_S = 10.0, 3600.0, 300.0
+SEND_PERIOD_S = 10.0
+"""Between rounds of sending. With three messages a round, this stays within chat services' 20 a minute."""
+WEATHER_PERIOD_S = 3600.0
+"""Forecasts are hourly."""
+WEATHER_RETRY_S = 300.0
+"""After a failure: soon enough for a link that comes and goes, and gentle on a service that is down."""
 _GATHER_S = 1.0
+"""Alerts that come this close together leave as one message."""
+_CLOSE_TIMEOUT_S = 3.0
+"""For a last round of sending. `ros2 launch` allows a node five seconds to stop."""
 
 
 class NotificationWorker:
+    """Starts at once.
+
+    Args:
+        store: The season store, to which it makes its own connections.
+        site: Where weather comes from, and where messages go.
+        clock: Returns the present, or None while the clock has not been set.
+
+    Attributes:
+        sent: Messages that have been taken.
+        waiting: Messages that have not.
+        problems: The last error of each job that is failing.
+    """
+
     def __init__(self, store: Path, site: Site, clock: Callable[[], datetime | None]) -> None:
-        self._path, self._site, self._clock = store, site, clock
-        self.sent = self.waiting = 0
+        self.sent = 0
+        self.waiting = 0
         self.problems: dict[str, str] = {}
-        self.news, self.new_weather, self._closing = Event(), Event(), Event()
+        self._store = store
+        self._site = site
+        self._clock = clock
+        self._woken = Event()
+        self._new_weather = Event()
+        self._closing = Event()
         self._thread = Thread(target=self._work, daemon=True)
         self._thread.start()
 
+    def wake(self) -> None:
+        """Send soon, since there is a new alert."""
+        self._woken.set()
+
+    def take_new_weather(self) -> bool:
+        """Say whether the weather may have changed since this was last called."""
+        if not self._new_weather.is_set():
+            return False
+        self._new_weather.clear()
+        return True
+
     def close(self) -> None:
-        """What is not sent by now stays in the store."""
+        """Send once more, and stop. What is not taken by then stays in the store."""
         self._closing.set()
-        self.news.set()
-        self._thread.join(timeout=3)
+        self.wake()
+        self._thread.join(_CLOSE_TIMEOUT_S)
 
     def _work(self) -> None:
         weather_due = 0.0
         while True:
-            last = self._closing.is_set()
-            self.news.clear()
-            sent = self.sent
-            self._attempt("messages", self._post)
-            if last:
+            last_round = self._closing.is_set()
+            self._woken.clear()
+            sent_before = self.sent
+            self._attempt("messages", self._send)
+            if last_round:
                 return
             if time.monotonic() >= weather_due:
-                fetched = self._attempt("weather", lambda store: update_weather(store, self._site))
-                weather_due = time.monotonic() + (WEATHER_S if fetched else RETRY_S)
-                self.new_weather.set()
-            # Alerts that come close together leave as one message, and chat services limit the rate.
-            self.news.wait(ROUND_S)
-            self._closing.wait(ROUND_S if self.sent > sent else _GATHER_S)
+                fetched = self._attempt("weather", lambda season: season.update_weather(self._site))
+                weather_due = time.monotonic() + (WEATHER_PERIOD_S if fetched else WEATHER_RETRY_S)
+                self._new_weather.set()
+            self._woken.wait(SEND_PERIOD_S)
+            self._closing.wait(SEND_PERIOD_S if self.sent > sent_before else _GATHER_S)
 
-    def _post(self, store: Store) -> None:
+    def _send(self, season: Season) -> None:
         if now := self._clock():
-            (outbox := Outbox(store, self._site)).compose(now)
-            self.sent, self.waiting = self.sent + outbox.send(now), outbox.waiting()
+            outbox = season.outbox(self._site)
+            outbox.compose(now)
+            self.sent += outbox.send(now)
+            self.waiting = outbox.waiting()
 
-    def _attempt(self, name: str, job: Callable[[Store], object]) -> bool:
+    def _attempt(self, name: str, job: Callable[[Season], object]) -> bool:
+        """Run a job, and say whether it worked. `problems` is replaced whole, since another thread reads it."""
         try:
-            with closing(Store(self._path, write=True)) as store:
-                job(store)
+            with Season(self._store) as season:
+                job(season)
         except GfmError as error:
             self.problems = self.problems | {name: str(error)}
             return False
-        self.problems = {key: text for key, text in self.problems.items() if key != name}
+        self.problems = {other: text for other, text in self.problems.items() if other != name}
         return True

@@ -4,30 +4,62 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from gfm_ros import __version__
 from gfm_ros.core.errors import FrameError, ServiceError, SetupError, SourceError
 from gfm_ros.core.frame import Frame, SkippedFrame
 from gfm_ros.core.observation import Observation
+from gfm_ros.core.version import __version__
 from gfm_ros.detect.detector import Detector
+from gfm_ros.detect.heads import head_of
+from gfm_ros.detect.runtimes import ModelFile, open_runtime
 from gfm_ros.ingest.pictures import DecodedPicture, EncodedPicture
 from gfm_ros.observe.pipeline import observe
 
-BATCH_FRAMES, BATCH_BYTES, MAX_BATCHES = 16, 16 * 2**20, 64
-_RETRIES = 5
-_loaded: dict[str, Detector] = {}
+MAX_BATCH_FRAMES = 16
+"""Enough frames in one task for its overhead to be small beside their detection."""
+MAX_BATCH_BYTES = 16 * 2**20
+"""Large photos go in smaller batches, so that those in flight fit in memory."""
+MAX_BATCHES_IN_FLIGHT = 64
+"""With `MAX_BATCH_BYTES`, this bounds what is held here at about 1 GiB."""
+_BATCHES_PER_CORE = 2
+"""One that runs and one that waits, so that no core is idle."""
+_MAX_RETRIES = 5
+"""How often Ray runs a batch again after its worker has died."""
+
+
+@dataclass(frozen=True)
+class _WorkerSettings:
+    """What a worker needs, besides the model's file, to make the same detector."""
+
+    version: str
+    signature: str
+    size: int | None
+    confidence: float
+    backend: str
+    device: str
+
+
+_detectors: dict[_WorkerSettings, Detector] = {}
+"""In a worker, those that it has loaded."""
 
 
 class RayCluster:
-    """Stands in for `observe_all`. Ray runs a batch again if its worker dies."""
+    """A connection to a running Ray cluster, for `Season.survey`. The result is the same as on one machine.
 
-    def __init__(self, address: str, model: Path, options: dict[str, Any]) -> None:
-        """`options` are those of `Detector.load`."""
+    Args:
+        address: As `ray.init` takes it.
+        backend: The workers' back end, as for `Detector.load`.
+        device: The workers' device, which this machine need not have.
+
+    Raises:
+        SetupError: Ray is not installed.
+        ServiceError: The cluster cannot be reached.
+    """
+
+    def __init__(self, address: str, *, backend: str = "", device: str = "") -> None:
         if not find_spec("ray"):
             raise SetupError("--ray needs the 'ray' extra. In the repository, run: pip install '.[ray]'")
         if address in {"", "local"}:
@@ -36,32 +68,42 @@ class RayCluster:
         import ray
 
         try:
-            ray.init(address, log_to_driver=False, logging_level="error")
+            ray.init(address, log_to_driver=False, logging_level="error", ignore_reinit_error=True)
         except (ConnectionError, ValueError, RuntimeError, OSError) as error:
             raise ServiceError(f"The Ray cluster at {address} cannot be reached: {error}") from error
-        self._ray, self._model, self._options = ray, ray.put(model.read_bytes()), options
-        self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_observe_batch)
+        self._ray = ray
+        self._task = ray.remote(num_cpus=1, max_retries=_MAX_RETRIES)(_observe_batch)
+        self._backend = backend
+        self._device = device
 
-    def __call__(
+    def observe_all(
         self, frames: Iterable[Frame | SkippedFrame], detector: Detector
     ) -> Iterator[Observation | SkippedFrame]:
+        """Yield what each frame shows, in order. A source that fails gives up all that it had first."""
+        assert detector.head.runtime, "only a model from an ONNX file can be sent to workers"
+        model = self._ray.put(detector.head.runtime.file)
+        settings = _WorkerSettings(
+            __version__, detector.signature, detector.size, detector.confidence, self._backend, self._device
+        )
+        cores = int(self._ray.cluster_resources().get("CPU", 1))
+        max_pending = min(MAX_BATCHES_IN_FLIGHT, _BATCHES_PER_CORE * cores)
         pending: deque[Any] = deque()
-        failure, most = None, min(MAX_BATCHES, 2 * int(self._ray.cluster_resources().get("CPU", 1)))
+        failure = None
         try:
             for batch in _batches(frames, detector):
-                pending.append(self._task.remote(batch, self._model, detector.signature, self._options, __version__))
-                if len(pending) > most:
+                pending.append(self._task.remote(batch, model, settings))
+                if len(pending) > max_pending:
                     yield from self._results(pending.popleft())
         except SourceError as error:
             failure = error
-        for each in pending:
-            yield from self._results(each)
+        for task in pending:
+            yield from self._results(task)
         if failure:
             raise failure
 
-    def _results(self, reference: Any) -> list[Observation | SkippedFrame]:
+    def _results(self, task: Any) -> list[Observation | SkippedFrame]:
         try:
-            return list(self._ray.get(reference))
+            return list(self._ray.get(task))
         except self._ray.exceptions.RayError as error:
             cause = str(getattr(error, "cause", error)).strip()
             raise ServiceError(f"The Ray cluster failed: {cause} What was done is stored; run this again.") from error
@@ -69,31 +111,38 @@ class RayCluster:
 
 def _batches(frames: Iterable[Frame | SkippedFrame], detector: Detector) -> Iterator[list[Frame | SkippedFrame]]:
     batch: list[Frame | SkippedFrame] = []
-    held = 0
+    batch_bytes = 0
     try:
         for frame in frames:
-            if isinstance(frame, Frame) and not isinstance(frame.picture, EncodedPicture):
-                # A decoder's frame cannot travel, and pixels travel best at the size that is needed.
-                with suppress(FrameError):
-                    frame = replace(frame, picture=DecodedPicture(*frame.picture.decode(detector.side_for)))
+            if isinstance(frame, Frame):
+                frame = _portable(frame, detector)
+                batch_bytes += frame.picture.nbytes
             batch.append(frame)
-            held += frame.picture.nbytes if isinstance(frame, Frame) else 0
-            if len(batch) >= BATCH_FRAMES or held >= BATCH_BYTES:
+            if len(batch) >= MAX_BATCH_FRAMES or batch_bytes >= MAX_BATCH_BYTES:
                 yield batch
-                batch, held = [], 0
+                batch = []
+                batch_bytes = 0
     except SourceError:
         yield batch
         raise
     yield batch
 
 
+def _portable(frame: Frame, detector: Detector) -> Frame:
+    """Return the frame in a form that can be pickled: a file's bytes, or pixels at no more than the size needed."""
+    if not isinstance(frame.picture, EncodedPicture):
+        with suppress(FrameError):  # The worker meets the same error, and reports it.
+            return replace(frame, picture=DecodedPicture(*frame.picture.decode(detector.side_for)))
+    return frame
+
+
 def _observe_batch(
-    frames: list[Frame | SkippedFrame], model: bytes, signature: str, options: dict[str, Any], version: str
+    frames: list[Frame | SkippedFrame], model: ModelFile, settings: _WorkerSettings
 ) -> list[Observation | SkippedFrame]:
-    if version != __version__:
-        raise SetupError(f"a worker has gfm_ros {__version__}, and this is {version}.")
-    if signature not in _loaded:
-        with TemporaryDirectory() as folder:
-            (path := Path(folder, "model.onnx")).write_bytes(model)
-            _loaded[signature] = Detector.load(path, throughput=True, **options)
-    return [observe(frame, _loaded[signature]) for frame in frames]
+    """Run in a worker."""
+    if settings.version != __version__:
+        raise SetupError(f"a worker has gfm_ros {__version__}, and this is {settings.version}.")
+    if settings not in _detectors:
+        runtime = open_runtime(model, backend=settings.backend, device=settings.device, throughput=True)
+        _detectors[settings] = Detector(head_of(runtime), size=settings.size, confidence=settings.confidence)
+    return [observe(frame, _detectors[settings]) for frame in frames]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from gfm_ros.maturity.assess import Assessment, State
 from gfm_ros.trees.coordinates import metres_between
 
-# Okabe and Ito's colours, which the colour-blind can tell apart. Each state has a shape of its own as well.
 COLOURS = {
     State.UNKNOWN: "#ffffff",
     State.EARLY: "#56b4e9",
@@ -15,6 +14,7 @@ COLOURS = {
     State.CLOSING: "#cc79a7",
     State.CLOSED: "#555555",
 }
+"""Okabe and Ito's colours, which the colour-blind can tell apart."""
 SHAPES = {
     State.UNKNOWN: "M-.8 0a.8.8 0 1 0 1.6 0a.8.8 0 1 0-1.6 0M-.56 .56L.56-.56",
     State.EARLY: "M-.6 0a.6.6 0 1 0 1.2 0a.6.6 0 1 0-1.2 0",
@@ -23,13 +23,25 @@ SHAPES = {
     State.CLOSING: "M0-1.1L1.1 0L0 1.1L-1.1 0Z",
     State.CLOSED: "M-.65-.65H.65V.65H-.65Z",
 }
-_GRID_M = 5
+"""SVG paths about two units across, so that states also differ in black and white."""
+_GRID_SPACING_M = 5
+"""Between trees that have no positions: a usual planting distance."""
+_GRID_ASPECT = 2
+"""Their grid is this many times as wide as it is deep, to suit a screen."""
 
 
 def lay_out(trees: Sequence[Assessment]) -> dict[str, complex]:
-    """Metres north + i east of the first tree that has a position. If none has, they stand in rows by name."""
-    placed = {each.tree: each.position for each in trees if each.position}
-    if origin := next(iter(placed.values()), None):
-        return {name: metres_between(origin, position) for name, position in placed.items()}
-    row = math.ceil(math.sqrt(2 * len(trees)))
-    return {each.tree: _GRID_M * complex(-(index // row), index % row) for index, each in enumerate(trees)}
+    """Return each tree's place on a map, as metres north + i east of the first tree that has a position.
+
+    Trees without a position are left out. If none has one, they all stand in rows, in the order given.
+    """
+    positions = {status.tree: status.position for status in trees if status.position}
+    if positions:
+        origin = next(iter(positions.values()))
+        return {name: metres_between(origin, position) for name, position in positions.items()}
+    columns = math.ceil(math.sqrt(_GRID_ASPECT * len(trees)))
+    places = {}
+    for index, status in enumerate(trees):
+        row, column = divmod(index, columns)
+        places[status.tree] = _GRID_SPACING_M * complex(-row, column)
+    return places

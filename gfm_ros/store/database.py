@@ -1,61 +1,155 @@
-"""The season store's SQLite file: opening it, bringing it up to date, and errors in the user's terms."""
+"""The season store's SQLite file: opening it, migrating it, transactions, and errors in the user's terms."""
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from gfm_ros.core.errors import StoreError
-from gfm_ros.store.migrations import APPLICATION_ID, FORMAT, STEPS
+from gfm_ros.store.migrations import APPLICATION_ID, FORMAT, MIGRATIONS
 
-_BUSY_S = 120
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+_BUSY_TIMEOUT_S = 120
+"""How long to wait for another writer. Importing a large detections file is one transaction."""
+_WAL_ATTEMPTS = 100
+"""Each attempt waits for one other writer, so this is far more than any real contention needs."""
+_SIGNS_OF_A_FULL_DISK = ("full", "I/O", "space")
 
 
 class Database:
-    """One connection, which several processes may have to the same file."""
+    """One connection to the file. Several processes may each have one.
 
-    def __init__(self, path: Path, *, create: bool, write: bool = False) -> None:
-        """With neither `create` nor `write`, a file that cannot be written is read all the same."""
+    A file that cannot be written, as on a locked memory card, is copied into memory so that it can still be migrated
+    and read.
+
+    Args:
+        path: The file.
+        create: Start a store if there is none, and refuse a read-only one.
+
+    Raises:
+        StoreError: The file is missing, damaged, not a season store, or from a newer version. Every method raises
+            this too, in place of SQLite's own errors.
+    """
+
+    def __init__(self, path: Path, *, create: bool) -> None:
         self.path = path
         if not create and not path.is_file():
-            raise StoreError(f"There is no season store at {path}. 'gfm survey' starts one.")
-        with self._explained():
+            raise StoreError(f"There is no season store at {path}. 'gfm survey' starts one; in Python, name a crop.")
+        with self._as_store_error():
             path.parent.mkdir(parents=True, exist_ok=True)
-            locked = not all(os.access(each, os.W_OK) for each in (path, path.parent) if each.exists())
-            if locked and (create or write):
-                raise StoreError(f"The season store {path} cannot be used: it, or its folder, is read-only.")
-            self._connection = sqlite3.connect(":memory:" if locked else path, timeout=_BUSY_S, isolation_level=None)
+            self._read_only = not all(os.access(place, os.W_OK) for place in (path, path.parent) if place.exists())
+            if create:
+                self._require_writable()
+            target = ":memory:" if self._read_only else path
+            self._connection = sqlite3.connect(target, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
             self._connection.row_factory = sqlite3.Row
         try:
-            with self._explained():
-                if locked:
-                    self._copy_in()
-                self._upgrade(create)
+            with self._as_store_error():
+                if self._read_only:
+                    self._copy_into_memory()
+                self._migrate(create)
+                if create:
+                    self._enter_wal_mode()
+                self._connection.execute("PRAGMA synchronous = NORMAL")
         except StoreError:
             self.close()
             raise
 
-    def _copy_in(self) -> None:
-        """WAL mode needs a file beside the store even to read it, unless SQLite is told that nothing writes."""
+    def close(self) -> None:
+        """Close the connection. Closing it again does nothing."""
+        self._connection.close()
+
+    @contextmanager
+    def transaction(self, *, write: bool = False, derived: bool = False) -> Iterator[sqlite3.Connection]:
+        """Make all of the block happen, or none of it. A transaction inside another joins it.
+
+        Args:
+            write: The block changes the store.
+            derived: Its changes can be worked out again, so they may go to the copy of a read-only file.
+        """
+        if self._connection_is_busy():
+            yield self._connection
+            return
+        if write and not derived:
+            self._require_writable()
+        with self._as_store_error(), self._connection:
+            self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield self._connection
+
+    def rows(self, query: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
+        """Return all that a query selects."""
+        try:
+            return self._connection.execute(query, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._store_error(error) from error
+
+    def row(self, query: str, parameters: Parameters = ()) -> sqlite3.Row | None:
+        """Return the row of a query that selects one at most."""
+        rows = self.rows(query, parameters)
+        return rows[0] if rows else None
+
+    def value(self, query: str, parameters: Parameters = ()) -> Any:
+        """Return the value of a query that selects one at most, or else None."""
+        row = self.row(query, parameters)
+        return row[0] if row else None
+
+    def write(self, statement: str, parameters: Parameters = ()) -> int:
+        """Run a statement that changes the store. Return the id of the row, if it inserted one."""
+        with self.transaction(write=True) as sql:
+            return sql.execute(statement, parameters).lastrowid or 0
+
+    def data_version(self) -> int:
+        """Return a number that changes whenever another connection has written."""
+        return int(self.value("PRAGMA data_version"))
+
+    def is_sound(self) -> bool:
+        """Say whether SQLite finds the file undamaged."""
+        return bool(self.value("PRAGMA quick_check(1)") == "ok")
+
+    def _connection_is_busy(self) -> bool:
+        try:
+            return self._connection.in_transaction
+        except sqlite3.ProgrammingError as error:  # It is closed.
+            raise self._store_error(error) from error
+
+    def _require_writable(self) -> None:
+        if self._read_only:
+            raise StoreError(f"The season store {self.path} cannot be used: it, or its folder, is read-only.")
+
+    def _copy_into_memory(self) -> None:
+        # Even a reader in WAL mode makes files beside the store, unless SQLite is told that nothing writes to it.
         mode = "mode=ro" if Path(f"{self.path}-wal").exists() else "immutable=1"
         with closing(sqlite3.connect(f"{self.path.absolute().as_uri()}?{mode}", uri=True)) as file:
             file.backup(self._connection)
 
-    def _upgrade(self, create: bool) -> None:
-        if self._format(create) < FORMAT:
-            with self.transaction(write=True) as sql:
-                for step in STEPS[self._format(create) :]:
-                    for statement in step:
-                        sql.execute(statement)
-                sql.execute(f"PRAGMA user_version = {FORMAT}")
-        if create:
-            self._enter_wal()
-        self._connection.execute("PRAGMA synchronous = NORMAL")
+    def _migrate(self, create: bool) -> None:
+        if self._format(create) == FORMAT:
+            return
+        with self.transaction(write=True, derived=True) as sql:
+            # The format is read again, since another process may have migrated while this one waited.
+            for migration in MIGRATIONS[self._format(create) :]:
+                for statement in migration:
+                    sql.execute(statement)
+            sql.execute(f"PRAGMA user_version = {FORMAT}")
 
-    def _enter_wal(self) -> None:
-        """Changing the journal does not wait for another writer as everything else does."""
-        for _ in range(100):
+    def _format(self, create: bool) -> int:
+        """Return the file's format, or 0 for an empty file that may become a store."""
+        with self.transaction():
+            if create and not self.row("SELECT 1 FROM sqlite_master LIMIT 1"):
+                return 0
+            if self.value("PRAGMA application_id") != APPLICATION_ID:
+                raise StoreError(f"{self.path} is not a season store.")
+            version = int(self.value("PRAGMA user_version"))
+        if version > FORMAT:
+            raise StoreError(f"{self.path} was written by a newer gfm_ros: upgrade to open it.")
+        return version
+
+    def _enter_wal_mode(self) -> None:
+        # Unlike other statements, this one fails at once if there is another writer.
+        for _ in range(_WAL_ATTEMPTS):
             try:
                 self._connection.execute("PRAGMA journal_mode = WAL")
                 return
@@ -63,51 +157,17 @@ class Database:
                 if "locked" not in str(error):
                     raise
                 with self.transaction(write=True):
-                    pass
-
-    def _format(self, create: bool) -> int:
-        with self.transaction() as sql:
-            if create and not sql.execute("SELECT 1 FROM sqlite_master").fetchone():
-                return 0
-            if sql.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-                raise StoreError(f"{self.path} is not a season store.")
-            if (version := int(sql.execute("PRAGMA user_version").fetchone()[0])) > FORMAT:
-                raise StoreError(f"{self.path} was written by a newer gfm_ros: upgrade to open it.")
-        return version
+                    pass  # This waits for the other writer.
 
     @contextmanager
-    def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-        """All of the block happens or none of it. A transaction inside another joins it."""
-        if self._connection.in_transaction:
-            yield self._connection
-            return
-        with self._explained(), self._connection:
-            self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield self._connection
-
-    def setting(self, name: str) -> str | None:
-        with self.transaction() as sql:
-            row = sql.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
-        return row[0] if row else None
-
-    def remember(self, name: str, value: str) -> None:
-        with self.transaction(write=True) as sql:
-            sql.execute("REPLACE INTO settings VALUES (?, ?)", [name, value])
-
-    def version(self) -> int:
-        """A number that changes when another connection has written."""
-        with self._explained():
-            return int(self._connection.execute("PRAGMA data_version").fetchone()[0])
-
-    def close(self) -> None:
-        self._connection.close()
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_store_error(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            hint = " What it held is safe: free some space, and run this again." * any(
-                sign in str(error) for sign in ("full", "I/O", "space")
-            )
-            raise StoreError(f"The season store {self.path} cannot be used: {error}.{hint}") from error
+            raise self._store_error(error) from error
+
+    def _store_error(self, cause: Exception) -> StoreError:
+        message = f"The season store {self.path} cannot be used: {str(cause).rstrip('.')}."
+        if any(sign in str(cause) for sign in _SIGNS_OF_A_FULL_DISK):
+            message += " What it held is safe: free some space, and run this again."
+        return StoreError(message)

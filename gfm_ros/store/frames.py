@@ -1,57 +1,220 @@
-"""An observation as a row of the store's `frames` table."""
+"""The `frames` and `pictures` tables: what each frame showed, and where it lies in its scene."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from sqlite3 import Row
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
+from gfm_ros.core.observation import Observation
+from gfm_ros.store.database import Database
+from gfm_ros.store.frame_rows import from_columns, to_columns
 
-from gfm_ros.core.capture import CameraGeometry, Capture, Intrinsics, Position
-from gfm_ros.core.crop import Crop
-from gfm_ros.core.detections import Detections
-from gfm_ros.core.errors import ModelError
-from gfm_ros.core.observation import FrameFeatures, Observation
+Pose = tuple[complex, complex]
+"""The rotation and scale, then the translation, that take a frame's points to its scene's plane."""
+
+_LOOK_BACK_FRAMES = 32
+"""How many frames are searched for the one before: a second of video. It bounds the cost when many share a time."""
+_POSE_COLUMNS = "turn_x, turn_y, shift_x, shift_y"
+_REGISTERED = f"SELECT seq, scene, keyframe, thumbnail, {_POSE_COLUMNS} FROM frames LEFT JOIN pictures USING (seq)"
+_SAME_VISIT = "tree IS :tree AND day = :day AND model = :model"
+_USABLE = """SELECT frames.*, corrections.tree AS corrected_tree FROM frames LEFT JOIN corrections ON frame = id
+    WHERE NOT blurred AND (frame IS NULL OR corrected_tree IS NOT NULL)"""
 
 
-def to_row(seen: Observation, crop: Crop) -> dict[str, Any]:
-    """The columns that depend on the frame alone. Stages are numbered as in the crop."""
-    capture, found, features = seen.capture, seen.detections, seen.features
-    if unknown := [stage for stage in found.stages if stage not in crop.stages]:
-        raise ModelError(
-            f"{capture.source}: the stage '{unknown[0]}' is not one of {crop.name}'s ({', '.join(crop.stages)})."
+@dataclass(frozen=True)
+class StoredFrame:
+    """An observation with its place in the season."""
+
+    observation: Observation
+    """With the crop's stages, in the crop's order."""
+    tree: str | None
+    """The tree that it was named for. None leaves that to its tags and its pose."""
+    time: int
+    """Microseconds since 1970."""
+    day: str
+    scene: int = 0
+    pose: Pose = (1, 0)
+    follows: bool = False
+    """It is the next frame of a video."""
+    keyframe: bool = False
+    """Later frames of its visit are matched against it."""
+
+
+class RegisteredFrame(NamedTuple):
+    """What it takes to register a new frame against a stored one."""
+
+    number: int
+    scene: int
+    pose: Pose
+    keyframe: bool
+    thumbnail: bytes
+
+
+class FrameName(NamedTuple):
+    """What a user may know a stored frame by."""
+
+    id: str
+    source: str
+    camera: str
+    day: str
+
+
+class FrameTable:
+    """Frames by id, and in the order in which they were stored."""
+
+    def __init__(self, database: Database, stages: Sequence[str]) -> None:
+        self._database = database
+        self._stages = stages
+
+    def get(self, frame_id: str) -> StoredFrame | None:
+        """Return the frame with this id, without its pictures."""
+        row = self._database.row("SELECT * FROM frames WHERE id = ?", [frame_id])
+        return self._stored_frame(row, row["tree"]) if row else None
+
+    def insert(self, frame: StoredFrame) -> None:
+        """Store a new frame, and its pictures unless it is blurred."""
+        columns = _columns(frame)
+        placeholders = ", ".join(f":{name}" for name in columns)
+        features = frame.observation.features
+        with self._database.transaction(write=True) as sql:
+            number = sql.execute(
+                f"INSERT INTO frames ({', '.join(columns)}) VALUES ({placeholders})", columns
+            ).lastrowid
+            if features.thumbnail and not features.blurred:
+                sql.execute("INSERT INTO pictures VALUES (?, ?, ?)", [number, features.thumbnail, features.close_ups])
+
+    def update(self, frame: StoredFrame) -> None:
+        """Overwrite the frame with the same id. It keeps its pictures, and its place in the order."""
+        columns = _columns(frame)
+        changes = ", ".join(f"{name} = :{name}" for name in columns)
+        self._database.write(f"UPDATE frames SET {changes} WHERE id = :id", columns)
+
+    def delete(self, frame_id: str) -> None:
+        """Remove a frame and its pictures."""
+        with self._database.transaction(write=True) as sql:
+            sql.execute("DELETE FROM pictures WHERE seq = (SELECT seq FROM frames WHERE id = ?)", [frame_id])
+            sql.execute("DELETE FROM frames WHERE id = ?", [frame_id])
+
+    def delete_pictures(self, number: int) -> None:
+        """Remove the pictures of a frame, which stays."""
+        self._database.write("DELETE FROM pictures WHERE seq = ?", [number])
+
+    def move_to_scene(self, number: int, scene: int, pose: Pose) -> None:
+        """Give a frame another scene, and its pose there."""
+        statement = f"UPDATE frames SET (scene, {_POSE_COLUMNS}) = (?, ?, ?, ?, ?) WHERE seq = ?"
+        self._database.write(statement, [scene, *_pose_columns(pose).values(), number])
+
+    def previous(self, frame: StoredFrame, earliest: int, latest: int) -> RegisteredFrame | None:
+        """Return the last sharp frame between two times from the same visit, camera and detector as `frame`."""
+        query = f"""{_REGISTERED} WHERE seq = (
+            SELECT seq FROM (
+                SELECT seq, camera, blurred FROM frames WHERE {_SAME_VISIT} AND time BETWEEN :earliest AND :latest
+                ORDER BY time DESC, seq DESC LIMIT {_LOOK_BACK_FRAMES})
+            WHERE camera = :camera AND NOT blurred LIMIT 1)"""
+        wanted = {"camera": frame.observation.capture.camera, "earliest": earliest, "latest": latest}
+        row = self._database.row(query, _visit_of(frame) | wanted)
+        return _registered_frame(row) if row else None
+
+    def keyframes(self, frame: StoredFrame, count: int) -> list[RegisteredFrame]:
+        """Return the last `count` keyframes from the same visit and detector as `frame`, newest first."""
+        query = f"{_REGISTERED} WHERE {_SAME_VISIT} AND keyframe ORDER BY seq DESC LIMIT :count"
+        return [_registered_frame(row) for row in self._database.rows(query, _visit_of(frame) | {"count": count})]
+
+    def last_keyframe(self, scene: int) -> RegisteredFrame | None:
+        """Return a scene's newest keyframe."""
+        row = self._database.row(f"{_REGISTERED} WHERE scene = ? AND keyframe ORDER BY seq DESC LIMIT 1", [scene])
+        return _registered_frame(row) if row else None
+
+    def registered_to(self, scene: int) -> list[RegisteredFrame]:
+        """Return all of a scene's frames."""
+        return [_registered_frame(row) for row in self._database.rows(f"{_REGISTERED} WHERE scene = ?", [scene])]
+
+    def usable_in(self, scene: int) -> Iterator[StoredFrame]:
+        """Yield a scene's frames in order, as corrected, leaving out the blurred and the excluded."""
+        with self._database.transaction() as sql:
+            for row in sql.execute(f"{_USABLE} AND scene = ? ORDER BY seq", [scene]):
+                yield self._corrected_frame(row)
+
+    def usable_by_scene(self) -> Iterator[list[StoredFrame]]:
+        """Yield what `usable_in` does, as one list for each scene."""
+        with self._database.transaction() as sql:
+            for _, rows in groupby(sql.execute(f"{_USABLE} ORDER BY scene, seq"), itemgetter("scene")):
+                yield [self._corrected_frame(row) for row in rows]
+
+    def example_of(self, tree: str, day: str, until: int) -> Observation | None:
+        """Return a frame of a visit, with its pictures: the last that pose or a tag assigned, or else the fullest."""
+        query = """SELECT frames.*, thumbnail, close_ups FROM tallies
+            JOIN frames USING (scene) JOIN pictures USING (seq) LEFT JOIN corrections ON frame = id
+            WHERE tallies.tree = :tree AND tallies.day = :day AND frames.time <= min(tallies.time, :until)
+            AND iif(frame IS NULL, coalesce(frames.tree, :tree), corrections.tree) = :tree
+            ORDER BY iif(frames.tree IS NULL, frames.time, length(detections)) DESC LIMIT 1"""
+        row = self._database.row(query, {"tree": tree, "day": day, "until": until})
+        if not row:
+            return None
+        return from_columns(row, self._stages, thumbnail=row["thumbnail"], close_ups=row["close_ups"])
+
+    def search(self, text: str) -> list[FrameName]:
+        """Return the frames whose source holds this text, or whose id starts with it."""
+        query = "SELECT id, source, camera, day FROM frames WHERE instr(source, :text) OR instr(id, :text) = 1"
+        return [FrameName(*row) for row in self._database.rows(query, {"text": text})]
+
+    def named_trees(self, until: int) -> set[str]:
+        """Return the trees that frames up to a time were named for, whether those frames were usable or not."""
+        query = "SELECT DISTINCT tree FROM frames WHERE tree IS NOT NULL AND time <= ?"
+        return {tree for (tree,) in self._database.rows(query, [until])}
+
+    def latest_time(self) -> int | None:
+        """Return the time of the latest frame."""
+        return self._database.value("SELECT max(time) FROM frames")
+
+    def _corrected_frame(self, row: Row) -> StoredFrame:
+        return self._stored_frame(row, row["corrected_tree"] or row["tree"])
+
+    def _stored_frame(self, row: Row, tree: str | None) -> StoredFrame:
+        return StoredFrame(
+            from_columns(row, self._stages),
+            tree,
+            row["time"],
+            row["day"],
+            row["scene"],
+            _pose(row),
+            bool(row["follows"]),
+            bool(row["keyframe"]),
         )
-    labels = np.array([crop.stages.index(stage) for stage in found.stages], np.intp)[found.class_id]
-    width, height = seen.size or (None, None)
-    about = capture.geometry.as_record() | {
-        "scale": features.scale,
-        "sharpness": features.sharpness,
-        "tags": features.tags or None,
-    }
+
+
+def _columns(frame: StoredFrame) -> dict[str, Any]:
     return {
-        "id": capture.id,
-        "source": capture.source,
-        "width": width,
-        "height": height,
-        **(vars(capture.position) if capture.position else {"lat": None, "lon": None, "alt": None}),
-        "heading": capture.heading,
-        "model": seen.model,
-        "blurred": features.blurred,
-        "about": json.dumps({name: value for name, value in about.items() if value is not None}),
-        "detections": np.column_stack([found.xyxy, labels, found.confidence]).astype("<f4").tobytes(),
+        **to_columns(frame.observation),
+        **_pose_columns(frame.pose),
+        "tree": frame.tree,
+        "time": frame.time,
+        "day": frame.day,
+        "scene": frame.scene,
+        "follows": frame.follows,
+        "keyframe": frame.keyframe,
     }
 
 
-def from_row(row: Row | dict[str, Any], stages: Sequence[str]) -> Observation:
-    """The inverse, without the time, tree and pictures."""
-    about, found = json.loads(row["about"]), np.frombuffer(row["detections"], "<f4").reshape(-1, 6)
-    features = FrameFeatures(about.pop("scale", None), about.pop("sharpness", None), tuple(about.pop("tags", ())))
-    about["intrinsics"] = (lens := about.pop("lens", None)) and Intrinsics(*lens)
-    position = None if row["lat"] is None else Position(row["lat"], row["lon"], row["alt"])
-    capture = Capture(
-        id=row["id"], source=row["source"], position=position, heading=row["heading"], geometry=CameraGeometry(**about)
-    )
-    size = (row["width"], row["height"]) if row["width"] else None
-    return Observation(
-        capture, size, Detections.of(stages, found[:, :4], found[:, 4], found[:, 5]), row["model"], features
-    )
+def _visit_of(frame: StoredFrame) -> dict[str, Any]:
+    return {"tree": frame.tree, "day": frame.day, "model": frame.observation.model}
+
+
+def _registered_frame(row: Row) -> RegisteredFrame:
+    return RegisteredFrame(row["seq"], row["scene"], _pose(row), bool(row["keyframe"]), row["thumbnail"] or b"")
+
+
+def _pose(row: Row) -> Pose:
+    return complex(row["turn_x"], row["turn_y"]), complex(row["shift_x"], row["shift_y"])
+
+
+def _pose_columns(pose: Pose) -> dict[str, float]:
+    rotation_scale, translation = pose
+    return {
+        "turn_x": rotation_scale.real,
+        "turn_y": rotation_scale.imag,
+        "shift_x": translation.real,
+        "shift_y": translation.imag,
+    }

@@ -1,11 +1,13 @@
-"""The season store's formats. Each step takes a store to the next, and a new store goes through them all.
+"""The season store's formats. Each migration takes a store to the next format, and a new store goes through them all.
 
-Times are microseconds since 1970 UTC; days are local.
+Times are microseconds since 1970 UTC. Days are ISO dates in the season's time zone.
 """
 
 APPLICATION_ID = int.from_bytes(b"GFMS", "big")
+"""Marks an SQLite file as a season store."""
 
-STEPS = (
+MIGRATIONS = (
+    # Format 1
     (
         f"PRAGMA application_id = {APPLICATION_ID}",
         "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -17,6 +19,7 @@ STEPS = (
         "CREATE TABLE alerts (tree TEXT NOT NULL, kind INTEGER NOT NULL, time INTEGER NOT NULL, text TEXT NOT NULL)",
         "CREATE INDEX alerts_by_tree ON alerts (tree)",
     ),
+    # Format 2
     (
         "ALTER TABLE frames RENAME TO old_frames",
         """CREATE TABLE frames (
@@ -55,5 +58,14 @@ STEPS = (
             title TEXT NOT NULL, body TEXT NOT NULL, tries INTEGER NOT NULL DEFAULT 0,
             due INTEGER NOT NULL DEFAULT 0)""",
     ),
+    # Format 3
+    (
+        "ALTER TABLE trees ADD attributes TEXT NOT NULL DEFAULT '{}'",
+        "ALTER TABLE frames ADD camera TEXT NOT NULL DEFAULT ''",
+        # Format 2 names a frame's camera only in its source, as CAMERA#NUMBER.
+        """UPDATE frames SET camera = substr(source, 1, length(rtrim(source, '0123456789')) - 1)
+            WHERE source GLOB '*[0-9]' AND rtrim(source, '0123456789') GLOB '*#'""",
+    ),
 )
-FORMAT = len(STEPS)
+FORMAT = len(MIGRATIONS)
+"""The format that this version writes."""

@@ -1,42 +1,43 @@
-"""The season store: every frame's detections, with the crop, trees and time zone that give them meaning."""
+"""The season store: its tables, and the crop, trees and time zone that give them meaning."""
 
-from collections.abc import Collection
-from contextlib import closing
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, closing
 from datetime import datetime
 from pathlib import Path
 
-import numpy as np
 from pydantic import ValidationError
 
-from gfm_ros.core.capture import Capture, Position
 from gfm_ros.core.crop import Crop
 from gfm_ros.core.errors import StoreError
-from gfm_ros.core.observation import Observation
 from gfm_ros.core.times import from_microseconds, machine_zone, parse_zone, to_microseconds
-from gfm_ros.core.tree import Tree, TreeList
-from gfm_ros.core.visit import Visit
-from gfm_ros.counting.calibration import Calibration
-from gfm_ros.counting.counter import ObjectCounter
-from gfm_ros.counting.scene import View
-from gfm_ros.counting.totals import Totals, read_totals
-from gfm_ros.io.config import load_crop, shipped_crop_with
+from gfm_ros.core.tree import TreeList
+from gfm_ros.store.alerts import AlertTable, OutboxTable
+from gfm_ros.store.corrections import CorrectionTable
 from gfm_ros.store.database import Database
-from gfm_ros.store.frames import from_row, to_row
-from gfm_ros.trees.assignment import TreeAssigner
+from gfm_ros.store.frames import FrameTable
+from gfm_ros.store.scenes import SceneTable
+from gfm_ros.store.settings import SettingTable
+from gfm_ros.store.trees import TreeTable
+from gfm_ros.store.weather import WeatherTable
 
-
-@dataclass(frozen=True)
-class Placement:
-    """Where a stored frame stands in the season, and which detector saw it."""
-
-    tree: str | None
-    time: datetime
-    model: str
+_END_OF_TIME_US = 2**62
+"""Later than any frame, and within SQLite's integers."""
 
 
 class Store:
-    """Close it when done, with `contextlib.closing`."""
+    """An open season store. Close it when done.
+
+    Without `crop`, `timezone` or `trees`, opening it changes none of them.
+
+    Args:
+        path: The SQLite file.
+        crop: The profile to use from now on. With one, a store is started if there is none.
+        timezone: The orchard's zone. A new store's default is this machine's.
+        trees: The tree list to use from now on.
+        simulated: Simulated data is about to be added.
+
+    Raises:
+        StoreError: The file cannot be used, or these settings do not fit the frames that it holds. Nothing is changed.
+    """
 
     def __init__(
         self,
@@ -46,214 +47,135 @@ class Store:
         timezone: str = "",
         trees: TreeList | None = None,
         simulated: bool = False,
-        write: bool = False,
     ) -> None:
-        """Open an existing store; with `crop`, start one if need be. `simulated` says that such data is coming."""
         if timezone:
-            parse_zone(timezone)
-        self.database = Database(path, create=crop is not None, write=write)
+            parse_zone(timezone)  # A mistake must not leave a new file behind.
+        self.path = path
+        self._database = Database(path, create=crop is not None)
+        self.settings = SettingTable(self._database)
+        self.trees = TreeTable(self._database)
+        self.corrections = CorrectionTable(self._database)
+        self.weather = WeatherTable(self._database)
+        self.alerts = AlertTable(self._database)
+        self.outbox = OutboxTable(self._database)
         try:
-            if crop:
-                with self.database.transaction(write=True):
-                    self._configure(crop, timezone, trees)
-                    if simulated:
-                        self._claim("simulated")
-            stored_crop, zone = _stored_crop(self.database), self.database.setting("timezone")
-            if not (stored_crop and zone):
-                raise StoreError(f"{path} holds no season yet.")
+            with self.transaction(write=bool(crop or timezone or trees is not None or simulated)):
+                self._load(crop, timezone, trees, simulated)
         except Exception:
             self.close()
             raise
-        self.crop, self.zone = stored_crop, parse_zone(zone)
-        self._locator: TreeAssigner | None = None
-        self._ledger = ObjectCounter(self.crop, self.locator)
 
     def close(self) -> None:
-        self.database.close()
+        """Close the file. Closing it again does nothing."""
+        self._database.close()
 
-    def _configure(self, crop: Crop, timezone: str, trees: TreeList | None) -> None:
-        """Thresholds and the tree list may change in mid-season; the stages and the zone may not."""
-        with self.database.transaction(write=True) as sql:
-            zone, known = self.database.setting("timezone"), _stored_crop(self.database)
-            if known and sql.execute("SELECT 1 FROM frames").fetchone():
-                if known.stages != crop.stages:
-                    raise StoreError(
-                        f"{self.database.path} holds a season of {known.name} ({', '.join(known.stages)}), "
-                        f"not of {crop.name} ({', '.join(crop.stages)}). Name another store."
-                    )
-                if timezone and timezone != zone:
-                    raise StoreError(f"{self.database.path} keeps its days in {zone}, not {timezone}.")
-            settings = {"crop": crop.model_dump_json(), "timezone": timezone or zone or machine_zone()}
-            sql.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
-            relisted = trees is not None and trees != self.tree_list()
-            if trees is not None and relisted:
-                sql.execute("DELETE FROM trees")
-                for name, tree in trees.items():
-                    place = vars(tree.position).values() if tree.position else (None, None, None)
-                    row = [name, *place, tree.radius, tree.height, tree.block]
-                    sql.execute("INSERT INTO trees VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-            if relisted or (known and known.object_mm != crop.object_mm):
-                sql.execute(
-                    "UPDATE scenes SET version = 0 WHERE scene IN (SELECT scene FROM frames WHERE tree IS NULL)"
-                )
-
-    def _claim(self, origin: str) -> None:
-        with self.database.transaction(write=True) as sql:
-            if (held := self.database.setting("origin")) == origin:
-                return
-            if sql.execute("SELECT 1 FROM frames").fetchone():
-                raise StoreError(
-                    f"{self.database.path} holds {held} data, and this is {origin}. The two never share a store: name "
-                    "another. All that a model of rendered cones sees counts as simulated."
-                )
-            sql.execute("REPLACE INTO settings VALUES ('origin', ?)", [origin])
+    def transaction(self, *, write: bool = False, derived: bool = False) -> AbstractContextManager[object]:
+        """Make all of the block happen, or none of it: see `Database.transaction`."""
+        return self._database.transaction(write=write, derived=derived)
 
     @property
     def simulated(self) -> bool:
-        return self.database.setting("origin") == "simulated"
+        """Whether its data is simulated."""
+        return self.settings.get("origin") == "simulated"
 
-    def tree_list(self) -> TreeList:
-        with self.database.transaction() as sql:
-            rows = sql.execute("SELECT tree, lat, lon, elevation, block, radius, height FROM trees").fetchall()
-        return {
-            name: Tree(None if lat is None else Position(lat, lon, alt), *rest) for name, lat, lon, alt, *rest in rows
-        }
+    def claim_origin(self, *, simulated: bool) -> None:
+        """Mark the store as holding simulated data, or real.
 
-    def locator(self) -> TreeAssigner:
-        self._locator = self._locator or TreeAssigner(self.tree_list(), self.crop.object_mm)
-        return self._locator
-
-    def refresh(self) -> None:
-        """Take up a profile or tree list that another process may have stored."""
-        self._locator, self.crop = None, _stored_crop(self.database) or self.crop
-
-    def calibration(self) -> Calibration | None:
-        return Calibration.model_validate_json(text) if (text := self.database.setting("calibration")) else None
-
-    def set_calibration(self, calibration: Calibration | None) -> None:
-        self.database.remember("calibration", calibration.model_dump_json() if calibration else "")
-
-    def placement(self, frame_id: str) -> Placement | None:
-        with self.database.transaction() as sql:
-            row = sql.execute("SELECT tree, time, model FROM frames WHERE id = ?", [frame_id]).fetchone()
-        return Placement(row[0], self._local(row[1]), row[2]) if row else None
-
-    def holds(self, observation: Observation) -> bool:
-        """Say whether the stored frame with this id has the same objects, to a pixel."""
-        with self.database.transaction() as sql:
-            row = sql.execute("SELECT * FROM frames WHERE id = ?", [observation.capture.id]).fetchone()
-        old, new = (from_row(each, self.crop.stages).detections for each in (row, to_row(observation, self.crop)))
-        return np.array_equal(old.class_id, new.class_id) and np.allclose(old.xyxy, new.xyxy, atol=1)
-
-    def put(self, observation: Observation, tree: str | None, time: datetime) -> View:
-        """Store a frame, in place of any with the same id, and return what it showed."""
-        row = to_row(observation, self.crop) | dict(zip(("time", "day"), self._when(time), strict=True), tree=tree)
-        with self.database.transaction(write=True) as sql:
-            self._claim("simulated" if observation.capture.simulated else "real")
-            return self._ledger.enter(sql, row, observation.features)
-
-    def move(self, frame_id: str, tree: str | None, time: datetime) -> None:
-        with self.database.transaction(write=True) as sql:
-            sql.execute(
-                "UPDATE frames SET (tree, time, day) = (?, ?, ?) WHERE id = ?", [tree, *self._when(time), frame_id]
+        Raises:
+            StoreError: It holds frames of the other kind.
+        """
+        origin = "simulated" if simulated else "real"
+        held = self.settings.get("origin")
+        if held == origin:
+            return
+        if self._has_frames():
+            raise StoreError(
+                f"{self.path} holds {held} data, and this is {origin}. The two never share a store: name another. "
+                "All that a model of rendered cones sees counts as simulated."
             )
-            self.recount(frame_id)
+        self.settings.set("origin", origin)
 
-    def geometry(self, capture: Capture) -> None:
-        """Give a stored frame the pose that it has now been read with, as after a change of mount."""
-        with self.database.transaction(write=True) as sql:
-            row = sql.execute("SELECT * FROM frames WHERE id = ?", [capture.id]).fetchone()
-            seen = from_row(row, self.crop.stages)
-            if capture.geometry.intrinsics and (capture.position, capture.heading, capture.geometry) != (
-                seen.capture.position,
-                seen.capture.heading,
-                seen.capture.geometry,
-            ):
-                changes = "(lat, lon, alt, heading, about) = (:lat, :lon, :alt, :heading, :about)"
-                sql.execute(
-                    f"UPDATE frames SET {changes} WHERE id = :id", to_row(replace(seen, capture=capture), self.crop)
-                )
-                self.recount(capture.id)
+    def reload_crop(self) -> None:
+        """Take up a profile that another process may have stored."""
+        self._use_crop(_read_crop(self._database) or self.crop)
 
-    def recount(self, frame_id: str) -> None:
-        """Have a frame's scene counted again before the tallies are next read."""
-        with self.database.transaction(write=True) as sql:
-            sql.execute(
-                "UPDATE scenes SET version = 0 WHERE scene = (SELECT scene FROM frames WHERE id = ?)", [frame_id]
-            )
+    def data_version(self) -> int:
+        """Return a number that changes whenever another connection has written."""
+        return self._database.data_version()
 
-    def catch_up(self) -> None:
-        with self.database.transaction() as sql:
-            behind = sql.execute("SELECT 1 FROM scenes WHERE version = 0").fetchone()
-        if behind:
-            with self.database.transaction(write=True) as sql:
-                self._ledger.catch_up(sql)
+    def is_sound(self) -> bool:
+        """Say whether SQLite finds the file undamaged."""
+        return self._database.is_sound()
 
-    def totals(self, *, tree: str | None = None, until: datetime | None = None) -> Totals:
-        self.catch_up()
-        with self.database.transaction() as sql:
-            return read_totals(sql, len(self.crop.stages), tree=tree, until=_limit(until))
-
-    def visits(self, *, tree: str | None = None, until: datetime | None = None) -> dict[str, list[Visit]]:
-        """Each surveyed tree's visits, oldest first; or those of one `tree`; from what was seen by `until`."""
-        totals, calibration = self.totals(tree=tree, until=until), self.calibration()
-        counts = (calibration.counts(totals) if calibration else totals.counts).astype(int).tolist()
-        found = totals.counts.sum(axis=1).astype(int).tolist() if calibration else [None] * len(counts)
-        times = map(self._local, totals.times.tolist())
-        made = map(Visit, times, totals.frames.tolist(), map(tuple, counts), totals.crowding.tolist(), found)
-        visits: dict[str, list[Visit]] = {}
-        for name, visit in zip(totals.trees, made, strict=True):
-            visits.setdefault(name, []).append(visit)
-        return visits
-
-    def surveyed(self) -> list[str]:
-        """The trees that there is evidence of."""
-        with self.database.transaction() as sql:
-            return [name for (name,) in sql.execute("SELECT DISTINCT tree FROM tallies WHERE tree > '' AND frames")]
-
-    def photographed(self, until: datetime | None = None) -> set[str]:
-        """The trees that frames were named for, usable or not."""
-        query = "SELECT DISTINCT tree FROM frames WHERE tree IS NOT NULL AND time <= ?"
-        with self.database.transaction() as sql:
-            return {name for (name,) in sql.execute(query, [_limit(until)])}
-
-    def latest_time(self) -> datetime | None:
-        with self.database.transaction() as sql:
-            (time,) = sql.execute("SELECT max(time) FROM frames").fetchone()
-        return self._local(time) if time else None
-
-    def unassigned(self) -> tuple[int, int]:
-        """Count the frames, and the objects, that belong to no tree."""
-        self.catch_up()
-        with self.database.transaction() as sql:
-            rows = sql.execute("SELECT frames, sums FROM tallies WHERE tree = ''").fetchall()
-        objects = sum(np.frombuffer(sums, "<f4")[: len(self.crop.stages)].sum() for _, sums in rows)
-        return sum(frames for frames, _ in rows), round(float(objects))
-
-    def _when(self, time: datetime) -> tuple[int, str]:
-        return to_microseconds(time), time.astimezone(self.zone).date().isoformat()
-
-    def _local(self, microseconds: int) -> datetime:
+    def local_time(self, microseconds: int) -> datetime:
+        """Return a stored time in the season's zone."""
         return from_microseconds(microseconds).astimezone(self.zone)
 
+    def latest_time(self) -> datetime | None:
+        """Return when the latest frame was taken."""
+        time = self.frames.latest_time()
+        return self.local_time(time) if time else None
 
-def choose_crop(named: str | None, store: Path | None, stages: Collection[str]) -> Crop:
-    """The crop that was named; else the store's; else the shipped one that has `stages`."""
-    if named:
-        return load_crop(named)
-    if store and store.is_file() and store.stat().st_size:
-        with closing(Database(store, create=False)) as database:
-            if stored := _stored_crop(database):
-                return stored
-    return shipped_crop_with(stages)
+    def _load(self, crop: Crop | None, timezone: str, trees: TreeList | None, simulated: bool) -> None:
+        """Read the season's settings, and store those that were given."""
+        stored_crop = _read_crop(self._database)
+        stored_zone = self.settings.get("timezone")
+        if not (crop := crop or stored_crop):
+            raise StoreError(f"{self.path} holds no season yet.")
+        if stored_crop and self._has_frames():
+            self._require_same_season(stored_crop, stored_zone, crop, timezone or stored_zone)
+
+        self._use_crop(crop)
+        self.zone = parse_zone(timezone or stored_zone or machine_zone())
+        if crop != stored_crop:
+            self.settings.set("crop", crop.model_dump_json())
+        if str(self.zone) != stored_zone:
+            self.settings.set("timezone", str(self.zone))
+        if simulated:
+            self.claim_origin(simulated=True)
+
+        # Which tree an object is on depends on the list, and on the size of the crop's objects.
+        if trees is not None and trees != self.trees.all():
+            self.trees.replace(trees)
+            self.scenes.mark_unnamed_stale()
+        elif stored_crop and stored_crop.object_mm != crop.object_mm:
+            self.scenes.mark_unnamed_stale()
+
+    def _require_same_season(self, stored_crop: Crop, stored_zone: str, crop: Crop, zone: str) -> None:
+        """Thresholds and the tree list may change in mid-season; the stages and the zone may not."""
+        if crop.stages != stored_crop.stages:
+            raise StoreError(
+                f"{self.path} holds a season of {stored_crop.name} ({', '.join(stored_crop.stages)}), "
+                f"not of {crop.name} ({', '.join(crop.stages)}). Name another store."
+            )
+        if zone != stored_zone:
+            raise StoreError(f"{self.path} keeps its days in {stored_zone}, not {zone}.")
+
+    def _use_crop(self, crop: Crop) -> None:
+        self.crop = crop
+        self.frames = FrameTable(self._database, crop.stages)
+        self.scenes = SceneTable(self._database, len(crop.stages))
+
+    def _has_frames(self) -> bool:
+        return self._database.row("SELECT 1 FROM frames LIMIT 1") is not None
 
 
-def _stored_crop(database: Database) -> Crop | None:
+def crop_in(path: Path) -> Crop | None:
+    """Return the crop of the store at `path`, or None if no season has been started there."""
+    if not (path.is_file() and path.stat().st_size):
+        return None
+    with closing(Database(path, create=False)) as database:
+        return _read_crop(database)
+
+
+def time_limit(until: datetime | None) -> int:
+    """Return `until` as the tables take it, in microseconds since 1970. None is no limit."""
+    return to_microseconds(until) if until else _END_OF_TIME_US
+
+
+def _read_crop(database: Database) -> Crop | None:
+    text = SettingTable(database).get("crop")
     try:
-        return Crop.model_validate_json(text) if (text := database.setting("crop")) else None
+        return Crop.model_validate_json(text) if text else None
     except ValidationError as error:
         raise StoreError(f"The season store {database.path} is damaged: its crop cannot be read.") from error
-
-
-def _limit(until: datetime | None) -> int:
-    return to_microseconds(until) if until else 2**62

@@ -12,9 +12,9 @@ from statistics import median_low
 import numpy as np
 import torch
 
-from gfm_ros import __version__
 from gfm_ros.core.capture import content_id
 from gfm_ros.core.errors import DatasetError
+from gfm_ros.core.version import __version__
 from gfm_ros.datasets.yolo import Dataset, LabelledPhoto
 from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.info import ModelInfo

@@ -1,46 +1,76 @@
-"""Turn a stored frame into evidence: which of its objects count, and for which tree."""
+"""Decide which tree each of a frame's objects is on."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from gfm_ros.core.capture import Capture
+from gfm_ros.core.detections import Detections
 from gfm_ros.core.observation import Observation
 from gfm_ros.core.tree import TreeList
-from gfm_ros.counting.scene import View
+from gfm_ros.trees.coordinates import explain_distance
 from gfm_ros.trees.crowns import CrownIndex
 from gfm_ros.trees.naming import TreeNamer
 
-_TAG_WEIGHT = 1000.0
+_MIN_LENGTH_PX = 0.01
+"""Added to each box's length, so that an empty box does not put its object infinitely far away."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The trees of one frame. An empty name is no tree, or one of several."""
+
+    trees: list[str]
+    """One for each object."""
+    facing: str
+    """The tree that the frame shows, even if it bears nothing."""
+    by_tag: bool = False
+    """A QR tag in the frame named the tree."""
 
 
 class TreeAssigner:
-    """A tree that was named wins, then a lone QR tag, then the camera's pose."""
+    """Assigns objects to the tree that their frame was named for, else to a lone QR tag's, else by the camera's pose.
+
+    Args:
+        trees: The tree list, which may be empty.
+        object_mm: An object's length, by which its size in the frame tells its range.
+    """
 
     def __init__(self, trees: TreeList, object_mm: float | None = None) -> None:
-        self.trees, self.namer, self._object_mm = trees, TreeNamer(trees), object_mm
+        self.namer = TreeNamer(trees)
+        self._trees = trees
+        self._object_mm = object_mm
 
     @cached_property
     def crowns(self) -> CrownIndex:
-        return CrownIndex(self.trees, self._object_mm)
+        """The listed trees that have positions."""
+        return CrownIndex(self._trees, self._object_mm)
 
-    def view(self, seen: Observation, tree: str | None, time: int, day: str, *, follows: bool) -> View:
-        found = seen.detections[seen.features.large_enough(seen.detections)]
-        width, height = seen.size or (found.xyxy[:, 2:].max(axis=0, initial=1) + 1).tolist()
-        longer = max(width, height) if seen.size else 1000
-        tags = [] if tree else self.namer.tagged(seen.features.tags)
-        trees = [tree or (tags[0] if len(tags) == 1 else "")] * (len(found) + 1)
-        if not trees[0] and seen.size and seen.capture.position:
-            middles = np.vstack([(found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2, [width / 2, height / 2]])
-            trees = self.crowns.trees_at(seen.capture, seen.size, middles, np.append(found.lengths() + 0.01, np.nan))
-        return View(
-            time=time,
-            day=day,
-            extent=complex(width, height) / longer,
-            boxes=found.xyxy.astype(float) / longer,
-            labels=found.class_id,
-            scores=found.confidence,
-            trees=trees[:-1],
-            facing=trees[-1],
-            weight=_TAG_WEIGHT if len(tags) == 1 else 1.0,
-            follows=follows,
-        )
+    def assign(self, observation: Observation, found: Detections, named: str | None) -> Assignment:
+        """Return the trees of `found`, which are some or all of the observation's objects."""
+        if named:
+            return Assignment([named] * len(found), named)
+        tagged = self.namer.tagged(observation.features.tags)
+        if len(tagged) == 1:
+            return Assignment(tagged * len(found), tagged[0], by_tag=True)
+        if observation.size and observation.capture.position:
+            return self._assign_by_pose(observation.capture, observation.size, found)
+        return Assignment([""] * len(found), "")
+
+    def is_far_from_trees(self, capture: Capture) -> bool:
+        """Say whether the list has positions, and the camera was near none of them."""
+        return bool(capture.position and self.crowns and not self.crowns.near(capture.position))
+
+    def explain_distance(self, capture: Capture) -> str:
+        """Finish the sentence "These frames ..." with how far they are from the trees, and the likely cause."""
+        assert capture.position
+        return explain_distance(capture.position, (tree.position for tree in self._trees.values() if tree.position))
+
+    def _assign_by_pose(self, capture: Capture, size: tuple[int, int], found: Detections) -> Assignment:
+        # One more ray, through the middle of the frame, finds the tree that the camera faces.
+        centres = (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2
+        pixels = np.vstack([centres, [size[0] / 2, size[1] / 2]])
+        lengths = np.append(found.lengths() + _MIN_LENGTH_PX, np.nan)
+        *trees, facing = self.crowns.trees_at(capture, size, pixels, lengths)
+        return Assignment(trees, facing)

@@ -19,27 +19,27 @@ SERVICES = {
 }
 
 
-def ripe(store, trees=1, **capture):
+def ripe(counter, trees=1, **capture):
     for number in range(trees):
-        Recorder(store).record(seen((5, 25, 0), f"榧{number}", **capture))
+        Recorder(counter).record(seen((5, 25, 0), f"榧{number}", **capture))
 
 
-def announce(store):
-    announcer = Announcer(store)
-    for status in OrchardForecast(store).statuses(day(0)):
+def announce(counter):
+    announcer = Announcer(counter)
+    for status in OrchardForecast(counter).assess_all(day(0)):
         announcer.announce(status, day(0))
 
 
 @pytest.mark.parametrize("service", SERVICES)
-def test_a_refusal_under_http_200_keeps_the_message_until_it_is_taken(store, monkeypatch, service):
+def test_a_refusal_under_http_200_keeps_the_message_until_it_is_taken(counter, monkeypatch, service):
     plugin, refusal, welcome = SERVICES[service]
     replies, bodies = [refusal, welcome, welcome], []
-    ripe(store, 250)
-    announce(store)
+    ripe(counter, 250)
+    announce(counter)
     with serving(lambda _, body: bodies.append(body) or (200, replies.pop(0))) as address:
         monkeypatch.setattr(plugin, "notify_url", f"http://{address}/")
         monkeypatch.setattr(plugin, "request_rate_per_sec", 0)
-        outbox = Outbox(store, Site(language="zh", notify=[f"{service}://{TOKEN}"]))
+        outbox = Outbox(counter, Site(language="zh", notify=[f"{service}://{TOKEN}"]))
         for minutes, sent, waiting in ((0, 0, 2), (0.1, 0, 2), (5, 2, 0), (60, 0, 0)):
             outbox.compose(now := day(0) + timedelta(minutes=minutes))
             assert (outbox.send(now), outbox.waiting()) == (sent, waiting)
@@ -48,15 +48,15 @@ def test_a_refusal_under_http_200_keeps_the_message_until_it_is_taken(store, mon
     assert all("另有" in each and len(each.encode()) < 2048 + 200 for each in texts)
 
 
-def test_a_simulation_notifies_nobody(store):
-    ripe(store, simulated=True)
-    announce(store)
-    (outbox := Outbox(store, Site(notify=["json://127.0.0.1:1/"]))).compose(day(0))
+def test_a_simulation_notifies_nobody(counter):
+    ripe(counter, simulated=True)
+    announce(counter)
+    (outbox := Outbox(counter, Site(notify=["json://127.0.0.1:1/"]))).compose(day(0))
     assert outbox.waiting() == 0
 
 
-def test_notify_survives_being_offline_sends_one_digest_a_day_and_keeps_its_secret(store, tmp_path):
-    ripe(store)
+def test_notify_survives_being_offline_sends_one_digest_a_day_and_keeps_its_secret(store, counter, tmp_path):
+    ripe(counter)
     codes, titles = [503], []
 
     def answer(_, body):
@@ -65,7 +65,7 @@ def test_notify_survives_being_offline_sends_one_digest_a_day_and_keeps_its_secr
 
     with serving(answer) as address:
         (tmp_path / "site.yaml").write_text(f"notify: ['json://me:{TOKEN}@{address}/']")
-        command = ("notify", "--store", store.database.path, "--site", tmp_path / "site.yaml", "--at")
+        command = ("notify", "--store", store.path, "--site", tmp_path / "site.yaml", "--at")
         runs = [gfm(*command, "2027-04-01T10:00", code=1), *(gfm(*command, f"2027-04-0{n}T11:00") for n in (1, 1, 2))]
     assert titles == ["torreya: act now (04-01 10:00)", "torreya: 2027-04-01", "torreya: 2027-04-02"]
     (tmp_path / "site.yaml").write_text(f"notify: [nonsense://{TOKEN}]")

@@ -5,7 +5,7 @@ from support import gfm, renders, shared
 
 
 def test_a_sound_set_up_and_store_pass(store):
-    assert "problem" not in gfm("doctor", "--store", store.database.path).stdout
+    assert "problem" not in gfm("doctor", "--store", store.path).stdout
 
 
 def test_a_poor_capture_is_told_what_to_change(tmp_path):

@@ -6,13 +6,15 @@ import cv2
 import numpy as np
 import pytest
 
-from gfm_ros.api.corrections import correct
 from gfm_ros.core.capture import Capture, content_id
 from gfm_ros.core.frame import Frame
 from gfm_ros.counting.recorder import Recorder
+from gfm_ros.counting.visits import read_visits
 from gfm_ros.ingest.pictures import DecodedPicture
 from gfm_ros.io.config import load_crop
 from gfm_ros.observe.pipeline import observe, observe_all
+from gfm_ros.store.corrections import Correction
+from gfm_ros.store.store import time_limit
 from simulation.flights import Flight
 from simulation.pans import pan
 from simulation.trials import count_pass, surveyed
@@ -30,8 +32,8 @@ def still(detector, image, minute=0, tree="T1"):
 
 
 def visit(observations):
-    with surveyed(observations, TORREYA) as store:
-        return store.visits()["T1"][0]
+    with surveyed(observations, TORREYA) as counter:
+        return read_visits(counter)["T1"][0]
 
 
 def test_a_pan_counts_each_cone_once_however_long_it_hovers(detector):
@@ -62,24 +64,24 @@ def test_other_shoots_under_one_watermark_are_not_taken_for_the_same(detector):
     assert visit(stills).objects == sum(len(each.detections) for each in stills)
 
 
-def test_building_scenes_again_gives_the_same_counts_and_a_correction_undoes_cleanly(detector, store):
-    frames, recorder = list(observe_all(pan(STRIP, 640, tree="T1", step=40), detector)), Recorder(store)
+def test_building_scenes_again_gives_the_same_counts_and_a_correction_undoes_cleanly(detector, counter):
+    frames, recorder = list(observe_all(pan(STRIP, 640, tree="T1", step=40), detector)), Recorder(counter)
     for each in frames:
         recorder.record(each)
-    before, ids = store.visits(), [each.capture.id for each in frames[len(frames) // 3 :]]
-    correct(store, ids, None)
-    assert store.visits()["T1"][0].objects < before["T1"][0].objects
-    correct(store, ids, None, undo=True)
-    assert store.visits() == before
+    before, ids = read_visits(counter), [each.capture.id for each in frames[len(frames) // 3 :]]
+    counter.correct(ids, Correction(tree=None))
+    assert read_visits(counter)["T1"][0].objects < before["T1"][0].objects
+    counter.correct(ids, None)
+    assert read_visits(counter) == before
 
 
 @pytest.mark.parametrize(
     "blur", [lambda image: cv2.GaussianBlur(image, (0, 0), 3), lambda image: cv2.blur(image, (13, 1))]
 )
-def test_a_blurred_frame_is_not_evidence(detector, store, blur):
-    recorder = Recorder(store)
+def test_a_blurred_frame_is_not_evidence(detector, store, counter, blur):
+    recorder = Recorder(counter)
     recorder.record(still(detector, blur(STRIP[:, :640])))
-    assert (store.visits(), store.photographed()) == ({}, {"T1"})
+    assert (read_visits(counter), store.frames.named_trees(time_limit(None))) == ({}, {"T1"})
     assert "blurred" in "".join(recorder.notes)
 
 

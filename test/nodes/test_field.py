@@ -18,6 +18,7 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from gfm_ros.core.times import to_microseconds, utc_now
+from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.recorder import Recorder
 from gfm_ros.io.config import load_crop
 from gfm_ros.io.images import encode_jpeg
@@ -90,16 +91,16 @@ def test_standard_detections_where_vision_msgs_is_installed(probe, live):
     assert message.detections[0].bbox.size_x == pytest.approx(ours.boxes[2] - ours.boxes[0])
 
 
-def test_a_clock_from_zero_raises_an_alert_with_no_frame_and_may_jump_back(probe, live, store):
+def test_a_clock_from_zero_raises_an_alert_with_no_frame_and_may_jump_back(probe, live, store, counter):
     for number, counts in enumerate([(18, 2, 0), (16, 4, 0), (13, 7, 0)] * 30):
-        Recorder(store).record(seen(counts, time=day(number % 3)))
+        Recorder(counter).record(seen(counts, time=day(number % 3)))
     clock = probe.node.create_publisher(Clock, "/clock", 10)
 
     def at(number, state):
         time = Time(nanoseconds=1000 * to_microseconds(day(number))).to_msg()
         probe.until(lambda: clock.publish(Clock(clock=time)) or probe.trees()["T1"].state == state)
 
-    with live(role="ground", store=store.database.path, use_sim_time="true"):
+    with live(role="ground", store=store.path, use_sim_time="true"):
         probe.until(probe.trees)
         for number, state in (
             (5.5, PollinationAlert.OPEN),
@@ -113,7 +114,7 @@ def test_a_clock_from_zero_raises_an_alert_with_no_frame_and_may_jump_back(probe
 
 def test_the_alert_node_notifies_and_the_example_hears_the_orchard(probe, live, tmp_path):
     with closing(Store(tmp_path / "s.db", crop=load_crop("torreya"), timezone="UTC")) as store:
-        Recorder(store).record(seen((5, 25, 0), time=utc_now()))
+        Recorder(ObjectCounter(store)).record(seen((5, 25, 0), time=utc_now()))
     bodies, example = (
         [],
         [sys.executable, ROOT / "examples/subscriber.py", "--ros-args", "-r", f"__ns:=/{probe.namespace}"],

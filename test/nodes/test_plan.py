@@ -1,4 +1,7 @@
-from contextlib import ExitStack
+import ast
+import json
+import subprocess
+import sys
 from threading import Thread
 
 import pytest
@@ -12,23 +15,23 @@ from gfm_ros.nodes.plan import make_plan
 from support import ROOT
 
 
-def plan(**arguments):
-    with ExitStack() as scratch:
-        return make_plan({name: str(value) for name, value in arguments.items()}, scratch).parameters
+@pytest.fixture
+def plan(tmp_path):
+    return lambda **arguments: make_plan({name: str(value) for name, value in arguments.items()}, tmp_path).parameters
 
 
-def test_arguments_win_over_the_parameter_file_and_text_stays_text(tmp_path):
+def test_arguments_win_over_the_parameter_file_and_text_stays_text(plan, tmp_path):
     (tmp_path / "p.yaml").write_text("/**:\n  camera:\n    ros__parameters: {tree: 007, rate: 2, seed: 4}\n")
     parameters = plan(params_file=tmp_path / "p.yaml", seed=5, model="")
     assert [parameters[name] for name in ("tree", "rate", "seed", "model")] == ["007", 2.0, 5, "torreya-sim"]
 
 
-def test_the_example_parameter_file_is_valid():
+def test_the_example_parameter_file_is_valid(plan):
     parameters = plan(params_file=ROOT / "config/params.example.yaml")
     assert (parameters["model"], parameters["lossless"]) == ("strawberry", False)
 
 
-def test_a_real_source_is_kept_in_a_lasting_store(tmp_path):
+def test_a_real_source_is_kept_in_a_lasting_store(plan, tmp_path):
     assert plan(source="/image", model="strawberry")["store"] == str(tmp_path / "ros-home/gfm_ros/strawberry.db")
 
 
@@ -43,13 +46,13 @@ def test_a_real_source_is_kept_in_a_lasting_store(tmp_path):
         ({"namespace": "drone-1"}, "namespace"),
     ],
 )
-def test_mistakes_stop_before_any_node_starts(arguments, cause):
+def test_mistakes_stop_before_any_node_starts(plan, arguments, cause):
     with pytest.raises(GfmError, match=cause):
         plan(**arguments)
 
 
 @pytest.mark.parametrize("finite", [True, False])
-def test_a_lossless_handover_keeps_order_past_its_memory_limit(monkeypatch, finite):
+def test_a_lossless_frame_queue_keeps_order_past_its_memory_limit(monkeypatch, finite):
     monkeypatch.setattr(frame_queue, "MAX_HELD_BYTES", 25)
     frames = [Frame(Capture(id=str(number), source=""), EncodedPicture(bytes([number]) * 10)) for number in range(30)]
     queue = frame_queue.FrameQueue(lossless=True, finite=finite)
@@ -59,3 +62,46 @@ def test_a_lossless_handover_keeps_order_past_its_memory_limit(monkeypatch, fini
     assert len(queue) == (4 if finite else 30)
     assert list(queue) == frames
     queue.abandon()
+
+
+def ask_planner(**request):
+    command = [sys.executable, "-m", "gfm_ros.nodes.plan_launch"]
+    return subprocess.run(command, input=json.dumps(request), capture_output=True, text=True)
+
+
+def test_the_launch_file_imports_only_the_standard_library_and_launch():
+    imported = set()
+    for node in ast.walk(ast.parse((ROOT / "launch/orchard.launch.py").read_text())):
+        if isinstance(node, ast.Import):
+            imported |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            imported.add(node.module.partition(".")[0])
+    assert imported - sys.stdlib_module_names == {"launch", "launch_ros"}
+
+
+def test_the_defaults_that_the_launch_file_shows_are_the_real_ones(plan):
+    described = json.loads(ask_planner(ask="arguments").stdout)
+    defaults = {name: argument["default"] for name, argument in described.items()}
+    assert [defaults[name] for name in ("confidence", "lossless", "role", "fix_topic")] == [
+        "0.3",
+        "false",
+        "all",
+        "fix",
+    ]
+    assert all(argument["description"] for argument in described.values())
+    assert plan(**defaults) == plan()
+
+
+def test_the_planner_keeps_types_and_keeps_a_password_out_of_the_parameters(tmp_path):
+    url = "rtsp://me:secret@127.0.0.1/live"
+    arguments = {"source": url, "model": "strawberry", "role": "drone", "tree": "007", "rate": "2"}
+    plan = json.loads(ask_planner(ask="plan", arguments=arguments, scratch=str(tmp_path)).stdout)
+    assert (plan["parts"], plan["environment"]) == (["detector"], {"GFM_STREAM_URL": url})
+    assert [repr(plan["parameters"][name]) for name in ("tree", "rate", "seed")] == ["'007'", "2.0", "0"]
+    assert "secret" not in json.dumps(plan["parameters"])
+
+
+def test_the_planner_fails_with_one_plain_message(tmp_path):
+    reply = ask_planner(ask="plan", arguments={"confidence": "2"}, scratch=str(tmp_path))
+    assert (reply.returncode, reply.stdout) == (1, "")
+    assert reply.stderr.startswith("The arguments: confidence")

@@ -5,7 +5,6 @@ from contextlib import closing
 import numpy as np
 from gfm_msgs.msg import TreeMaturity
 
-from gfm_ros.api.survey import survey_observations
 from gfm_ros.counting.recorder import Recorder
 from ros_support import Probe, check_replay
 from support import gfm, ripe_share_folders, seen, status
@@ -54,9 +53,9 @@ def test_a_restart_publishes_the_stored_trees_and_repeats_no_alert(probe, live, 
     assert not probe.alerts
 
 
-def test_a_late_subscriber_gets_every_tree_of_a_large_orchard(probe, live, store):
-    survey_observations([seen((30, 0, 0), f"T{n}", simulated=True) for n in range(1200)], Recorder(store))
-    with live(source="image", lossless="true", store=store.database.path, **SIM):
+def test_a_late_subscriber_gets_every_tree_of_a_large_orchard(probe, live, store, counter):
+    Recorder(counter).record_all([seen((30, 0, 0), f"T{n}", simulated=True) for n in range(1200)])
+    with live(source="image", lossless="true", store=store.path, **SIM):
         probe.until(lambda: len(probe.trees()) == 1200)
         with closing(Probe(probe.namespace)) as late:
             late.until(lambda: len(late.trees()) == 1200)

@@ -8,13 +8,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from gfm_ros.api.survey import survey_observations
 from gfm_ros.core.capture import Position
 from gfm_ros.core.tree import Tree
+from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.recorder import Recorder
 from gfm_ros.io.translations import Translator
 from gfm_ros.maturity.overview import Overview
-from gfm_ros.report.page import write_report
+from gfm_ros.report.files import write_report
 from gfm_ros.store.store import Store
 from gfm_ros.trees.coordinates import offset_position
 from support import day, gfm, seen, status
@@ -35,12 +35,14 @@ def report(store, folder, names, language="en"):
         name: Tree(offset_position(Position(-30.0, 120.0), 5 * complex(*divmod(n, 100))))
         for n, name in enumerate(names)
     }
-    with closing(Store(store.database.path, crop=store.crop, trees=trees)) as listed:
+    with closing(Store(store.path, crop=store.crop, trees=trees)) as listed:
         frames = [
             seen((25 - 10 * visit, 10 * visit, 0), name, day(2 * visit)) for name in names[:200] for visit in range(3)
         ]
-        survey_observations(frames, Recorder(listed))
-        return write_report(Overview(listed, day(4), Translator(language)), folder)
+        Recorder(ObjectCounter(listed)).record_all(frames)
+        return write_report(
+            Overview(ObjectCounter(listed), day(4), Translator(language)), ObjectCounter(listed), folder
+        )
 
 
 @pytest.fixture(scope="module")

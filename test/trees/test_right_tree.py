@@ -12,7 +12,9 @@ from gfm_ros.core.camera import angles_from_rotation, intrinsics_from_focal_leng
 from gfm_ros.core.capture import CameraGeometry, Capture, Position
 from gfm_ros.core.frame import Frame
 from gfm_ros.core.tree import Tree
+from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.recorder import Recorder
+from gfm_ros.counting.visits import read_unassigned, read_visits
 from gfm_ros.ingest.pictures import DecodedPicture
 from gfm_ros.io.config import load_crop
 from gfm_ros.observe.pipeline import observe
@@ -89,14 +91,17 @@ def test_simulated_flights(slope):
     assert assigned > 0.87
 
 
-def test_a_later_tree_list_assigns_stored_frames_and_a_name_wins(store):
+def test_a_later_tree_list_assigns_stored_frames_and_a_name_wins(store, counter):
     pose = {"position": HERE, "heading": 0.0, "geometry": AIM}
     for each in (seen([3, 0, 0], None, **pose), seen([0, 2, 0], "B", **pose)):
-        Recorder(store).record(each)
-    assert store.unassigned() == (1, 3)
-    with closing(Store(store.database.path, crop=store.crop, trees={"A": TREES["A"], "B": Tree()})) as listed:
-        assert {name: visits[0].counts for name, visits in listed.visits().items()} == {"A": (3, 0, 0), "B": (0, 2, 0)}
-        assert listed.unassigned() == (0, 0)
+        Recorder(counter).record(each)
+    assert read_unassigned(counter) == (1, 3)
+    with closing(Store(store.path, crop=store.crop, trees={"A": TREES["A"], "B": Tree()})) as listed:
+        assert {name: visits[0].counts for name, visits in read_visits(ObjectCounter(listed)).items()} == {
+            "A": (3, 0, 0),
+            "B": (0, 2, 0),
+        }
+        assert read_unassigned(ObjectCounter(listed)) == (0, 0)
 
 
 @pytest.mark.parametrize(
@@ -104,8 +109,8 @@ def test_a_later_tree_list_assigns_stored_frames_and_a_name_wins(store):
     [(to_gcj02(30.25, 119.72), "GCJ-02"), ((-30.25, 119.72), "minus sign"), ((31.0, 119.72), "another orchard")],
 )
 def test_a_list_that_lies_far_from_the_photos_gets_its_likely_cause(store, place, cause):
-    with closing(Store(store.database.path, crop=store.crop, trees={"A": Tree(Position(*place))})) as listed:
-        (recorder := Recorder(listed)).record(seen([3, 0, 0], None, position=HERE))
+    with closing(Store(store.path, crop=store.crop, trees={"A": Tree(Position(*place))})) as listed:
+        (recorder := Recorder(ObjectCounter(listed))).record(seen([3, 0, 0], None, position=HERE))
     assert cause in "".join(recorder.notes)
 
 
@@ -114,8 +119,8 @@ def test_a_qr_tag_names_the_tree_and_other_codes_do_not(detector, text, trees):
     image, code = renders(1)[0], cv2.resize(cv2.QRCodeEncoder.create().encode(text), (130, 130), interpolation=0)
     image[10:140, 10:140] = code[..., None]
     found = observe(Frame(Capture(id="1", source="a.jpg", time=day(0)), DecodedPicture(image)), detector)
-    with surveyed([found], load_crop("torreya")) as store:
-        assert (found.features.tags, list(store.visits())) == ((text,), trees)
+    with surveyed([found], load_crop("torreya")) as counter:
+        assert (found.features.tags, list(read_visits(counter))) == ((text,), trees)
 
 
 def test_thousands_of_objects_in_one_frame_are_split_between_its_trees():

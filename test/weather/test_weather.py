@@ -8,7 +8,7 @@ from gfm_ros.core.weather import Hour
 from gfm_ros.counting.recorder import Recorder
 from gfm_ros.maturity.overview import Overview
 from gfm_ros.weather import open_meteo
-from gfm_ros.weather.record import Weather, set_receptive, store_hours
+from gfm_ros.weather.record import WeatherRecord
 from gfm_ros.weather.stations import read_station
 from support import ZONE, day, seen, serving, shared
 
@@ -86,23 +86,23 @@ def test_real_replies():
 
 def test_spraying_hours_are_warm_dry_calm_and_on_receptive_days(store):
     for hours in (fine(0), fine(1, temperature=15.0), fine(2, wind=9.0), fine(3), [Hour(day(3 + 5 / 24), rain=2.0)]):
-        store_hours(store, hours, measured=False)
+        store.weather.add_hours(hours, measured=False)
     spells = [(day(0), day(4 / 24)), (day(3), day(3 + 2 / 24))]
-    assert Weather(store).spraying_hours(day(-1)) == spells
-    set_receptive(store, day(2).date(), day(8).date())
-    assert Weather(store).spraying_hours(day(-1)) == spells[1:]
+    assert WeatherRecord(store).spraying_periods(day(-1)) == spells
+    store.weather.set_receptive(day(2).date(), day(8).date())
+    assert WeatherRecord(store).spraying_periods(day(-1)) == spells[1:]
 
 
 def test_a_station_wins_over_a_later_forecast(store):
-    store_hours(store, fine(0, temperature=10.0), measured=True)
-    store_hours(store, fine(0), measured=False)
-    assert Weather(store).spraying_hours(day(-1)) == []
+    store.weather.add_hours(fine(0, temperature=10.0), measured=True)
+    store.weather.add_hours(fine(0), measured=False)
+    assert WeatherRecord(store).spraying_periods(day(-1)) == []
 
 
-def test_rain_on_a_coming_window_brings_collection_forward(store):
+def test_rain_on_a_coming_window_brings_collection_forward(store, counter):
     for number, counts in enumerate([(18, 2, 0), (15, 5, 0), (11, 9, 0)] * 20):
-        Recorder(store).record(seen(counts, time=day(number % 3)))
-    assert Overview(store, day(2)).items[0].advice == "soon"
-    store_hours(store, [Hour(day(2.75), rain=4.0)], measured=False)
-    (item,) = Overview(store, day(2)).items
+        Recorder(counter).record(seen(counts, time=day(number % 3)))
+    assert Overview(counter, day(2)).trees[0].advice == "soon"
+    store.weather.add_hours([Hour(day(2.75), rain=4.0)], measured=False)
+    (item,) = Overview(counter, day(2)).trees
     assert (item.advice, item.rain) == ("collect", day(2.75) - timedelta(hours=1))

@@ -1,0 +1,364 @@
+"""`Season`: all that can be done with a season store."""
+
+import os
+from collections.abc import Callable
+from datetime import date, datetime, timedelta, tzinfo
+from pathlib import Path
+from typing import Any
+
+from gfm_ros.alerts.alerts import Alert, Announcer
+from gfm_ros.alerts.outbox import Outbox
+from gfm_ros.api.arguments import Day, PathLike, Paths, Time, as_day, as_path, as_paths, as_time
+from gfm_ros.api.corrections import find_frames, require_known_tree
+from gfm_ros.api.notify import NotifyResult, run_notify
+from gfm_ros.api.survey import SurveyResult, SurveySources, run_survey
+from gfm_ros.core.crop import Crop
+from gfm_ros.core.errors import ConfigError
+from gfm_ros.core.progress import Progress, no_progress
+from gfm_ros.core.site import Site
+from gfm_ros.core.times import utc_now
+from gfm_ros.core.tree import TreeList
+from gfm_ros.counting.counter import ObjectCounter
+from gfm_ros.counting.field_counts import CalibrationResult, calibrate
+from gfm_ros.counting.recorder import Recorder
+from gfm_ros.counting.visits import write_calibration
+from gfm_ros.detect.detector import Detector
+from gfm_ros.io.config import load_crop, load_site
+from gfm_ros.io.translations import Translator
+from gfm_ros.maturity.assess import State
+from gfm_ros.maturity.monitor import Monitor
+from gfm_ros.maturity.overview import Overview
+from gfm_ros.observe.cluster import RayCluster
+from gfm_ros.report.rows import SeasonTables
+from gfm_ros.report.status import TreeStatus, as_json, tree_status
+from gfm_ros.store.corrections import Correction
+from gfm_ros.store.store import Store
+from gfm_ros.trees.tree_lists import read_trees
+from gfm_ros.weather.sources import import_weather, update_weather
+
+SETTABLE_STATES = {state.label: state for state in State if state is not State.UNKNOWN}
+"""The states that a grower can give a tree, by name."""
+
+
+class Season:
+    """An orchard's season, kept in the same SQLite file that the `gfm` command and the ROS nodes use.
+
+    Use it in a `with` block, or call `close`. It belongs to the thread that opened it; other threads and processes
+    open their own, and may do so at the same time. Every method raises `StoreError` if the file cannot be used.
+
+    The store remembers the crop, the zone and the tree list, so an existing season needs only its path.
+
+    Args:
+        path: The file.
+        crop: A shipped crop (`torreya`, `strawberry` or `pitaya`) or a YAML profile. A new season needs one. Later,
+            it replaces the stored thresholds, and must have the same stages.
+        timezone: The orchard's zone, such as `Asia/Shanghai`. A new season's default is this machine's.
+        trees: A tree list, as CSV, Excel, GeoJSON or KML, in place of any that is stored.
+        trees_crs: That list's coordinates: `wgs84`, `gcj02`, or a code such as `EPSG:4549`.
+        simulated: Simulated data is coming, so refuse a store of real data now and not at the first frame.
+
+    Raises:
+        ConfigError: The crop, zone or tree list is wrong. No file is made or changed.
+        StoreError: There is no season at `path` and no crop was named, or the season has other stages or another zone.
+
+    Example:
+        >>> import gfm_ros
+        >>> with gfm_ros.Season("season.db", crop="torreya", timezone="Asia/Shanghai") as season:
+        ...     season.survey("photos", gfm_ros.Detector.load("torreya-sim")).added
+        8
+        >>> with gfm_ros.Season("season.db") as season:
+        ...     [(visit["tree"], visit["date"]) for visit in season.visits()]
+        [('T1', '2027-04-04'), ('T1', '2027-04-06'), ('T2', '2027-04-04'), ('T2', '2027-04-06')]
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        crop: PathLike | Crop | None = None,
+        timezone: str | None = None,
+        trees: PathLike | TreeList | None = None,
+        trees_crs: str = "",
+        simulated: bool = False,
+    ) -> None:
+        if isinstance(crop, str | os.PathLike):
+            crop = load_crop(os.fspath(crop))
+        if isinstance(trees, str | os.PathLike):
+            trees = read_trees(as_path(trees), trees_crs)
+        self._store = Store(as_path(path), crop=crop, timezone=timezone or "", trees=trees, simulated=simulated)
+        self._counter = ObjectCounter(self._store)
+        self._data_version = self._store.data_version()
+
+    def close(self) -> None:
+        """Close the file. All that was added is saved already."""
+        self._store.close()
+
+    def __enter__(self) -> "Season":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Season of {self.crop.name} in {self.path}>"
+
+    @property
+    def path(self) -> Path:
+        """The season store."""
+        return self._store.path
+
+    @property
+    def crop(self) -> Crop:
+        """The crop profile, whose attributes are the profile's keys, such as `name` and `stages`."""
+        return self._store.crop
+
+    @property
+    def timezone(self) -> tzinfo:
+        """The zone in which days are counted."""
+        return self._store.zone
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the season's data is simulated."""
+        return self._store.simulated
+
+    # Adding evidence
+
+    def survey(
+        self,
+        sources: Paths | SurveySources,
+        detector: Detector | None = None,
+        *,
+        date: Day | None = None,
+        redate: bool = False,
+        rig: PathLike | None = None,
+        bag_topic: str = "",
+        cluster: RayCluster | None = None,
+        progress: Progress = no_progress,
+    ) -> SurveyResult:
+        """Add frames to the season. A subfolder, a QR tag or the camera's pose tells each one's tree.
+
+        A frame is known by its content, so nothing counts twice, and an interrupted survey can simply be run again.
+        Frames that cannot be read, and the result's other notes, are also logged as warnings.
+
+        Args:
+            sources: One or more photos, folders, videos, bags or detections files.
+            detector: Needed for all but detections files.
+            date: The day of frames that carry no capture time.
+            redate: Move such frames to `date` even if they are stored already.
+            rig: A YAML file with the camera's mount, lens and pose topics.
+            bag_topic: The image topic to read from a bag that has several.
+            cluster: Detect there, and not on this machine.
+            progress: Shows progress; `tqdm.tqdm` will do.
+
+        Raises:
+            ModelError: The detector's stages are not the crop's, or one is needed.
+            SourceError: A source cannot be read, or some frames have no time and no `date` was given. The frames that
+                had been added by then stay.
+        """
+        day = as_day(date) if date else None
+        if not isinstance(sources, SurveySources):
+            sources = SurveySources(sources, rig=rig, bag_topic=bag_topic)
+        recorder = Recorder(self._current(), day=day, redate=redate)
+        if detector and sources.pictures:
+            self.crop.require_model(detector.stages)
+        return run_survey(sources, recorder, detector, cluster, progress)
+
+    def add_weather(self, files: Paths) -> int:
+        """Add weather stations' tables, or saved replies of Open-Meteo. Return the number of hours.
+
+        Raises:
+            ConfigError: A table cannot be read.
+        """
+        return sum(import_weather(self._store, path) for path in as_paths(files))
+
+    def update_weather(self, site: PathLike | Site) -> int:
+        """Add weather from the station and the forecast that a site file names. Return the number of hours.
+
+        Raises:
+            ServiceError: The forecast cannot be fetched.
+        """
+        return update_weather(self._store, _as_site(site))
+
+    # Reading the season
+
+    def status(self, at: Time | None = None) -> list[TreeStatus]:
+        """Return the state and window of every listed or surveyed tree, T2 before T10.
+
+        Args:
+            at: Judge the trees at this time, leaving out what was seen later. A day alone means its end, and a time
+                without an offset is the orchard's. The default is now.
+        """
+        return [tree_status(tree) for tree in self.overview(at).trees]
+
+    def summary(self, at: Time | None = None) -> dict[str, Any]:
+        """Return all that `gfm status --json` prints: the trees, and what holds for the whole orchard."""
+        return as_json(self.overview(at))
+
+    def visits(self, at: Time | None = None) -> list[dict[str, Any]]:
+        """Return a row for each tree on each day that it was seen by `at`, ready for `pandas.DataFrame`.
+
+        Each has `tree`, `date`, `time`, a count under each stage, `frames`, `found` and `simulated`, and then the tree
+        list's columns.
+        """
+        return SeasonTables(self._current(), self._until(at)).visits().records()
+
+    def objects(self, at: Time | None = None) -> list[dict[str, Any]]:
+        """Return a row for each distinct object that had been counted on a tree by `at`.
+
+        Each has `tree`, `date`, `time`, `stage`, `confidence`, `sightings`, its box (`left`, `top`, `right`, `bottom`)
+        in the frame that showed it best (`source`, `frame_id`) and `simulated`, and then the tree list's columns.
+        """
+        return SeasonTables(self._current(), self._until(at)).objects().records()
+
+    def report(self, folder: PathLike, *, at: Time | None = None, language: str = "en") -> Path:
+        """Write the page for growers, the trees as CSV, GeoJSON and KML, and `visits.csv` and `objects.csv`.
+
+        Args:
+            folder: It is made if need be, and an earlier report in it is replaced.
+            at: As for `status`.
+            language: `en` or `zh`.
+
+        Returns:
+            The page's path.
+        """
+        from gfm_ros.report.files import write_report  # Its template engine is slow to import.
+
+        return write_report(self.overview(at, language=language), self._counter, as_path(folder), self._until(at))
+
+    def notify(
+        self,
+        site: PathLike | Site | None = None,
+        *,
+        at: Time | None = None,
+        on_alert: Callable[[Alert], object] | None = None,
+    ) -> NotifyResult:
+        """Announce each new step of each window once, and with a site file update the weather and send messages.
+
+        Args:
+            site: Names the language, the weather sources and where to notify. Without it, no network is used.
+            at: As for `status`.
+            on_alert: Called with each alert as it is raised, before any message is sent.
+        """
+        return run_notify(self._current(), _as_site(site), self._until(at), on_alert)
+
+    # Corrections, which survive importing the same photos again
+
+    def exclude_photo(self, photo: PathLike) -> int:
+        """Leave a photo or video out of the counts. Return its number of frames.
+
+        Args:
+            photo: Its file, its name, or its id in the report.
+
+        Raises:
+            ConfigError: No such photo is stored, or the name fits several.
+        """
+        return self._correct(photo, Correction(tree=None))
+
+    def assign_photo(self, photo: PathLike, tree: str) -> int:
+        """Count a photo or video for another tree, which must be on the list if there is one: see `exclude_photo`."""
+        if self._store.trees.all() or not tree:
+            require_known_tree(self._store, tree)
+        return self._correct(photo, Correction(tree))
+
+    def restore_photo(self, photo: PathLike) -> int:
+        """Take back `exclude_photo` or `assign_photo`."""
+        return self._correct(photo, None)
+
+    def set_state(self, tree: str, state: str, *, at: Time | None = None) -> None:
+        """Give a tree the state in which it was found at a time, by default now. That holds until it is seen again.
+
+        Raises:
+            ConfigError: The tree is unknown, or the state is not `early`, `approaching`, `open`, `closing` or `closed`.
+        """
+        if state not in SETTABLE_STATES:
+            raise ConfigError(f"'{state}' is not a state: choose from {', '.join(SETTABLE_STATES)}.")
+        require_known_tree(self._store, tree)
+        self._store.corrections.set_state(tree, SETTABLE_STATES[state], self._until(at) or utc_now())
+
+    def clear_state(self, tree: str) -> None:
+        """Take back `set_state`."""
+        require_known_tree(self._store, tree)
+        self._store.corrections.clear_state(tree)
+
+    def calibrate(self, counts: PathLike) -> CalibrationResult:
+        """Learn from trees counted by hand, and correct every tree's counts if that clearly helps.
+
+        Args:
+            counts: A table of `tree,date,<stage>...`, as CSV or Excel.
+
+        Raises:
+            ConfigError: The table cannot be read, or none of its counts is within a day of a visit.
+        """
+        return calibrate(self._current(), as_path(counts))
+
+    def clear_calibration(self) -> None:
+        """Take back `calibrate`."""
+        write_calibration(self._store, None)
+
+    def set_receptive(self, first: Day, last: Day | None = None) -> tuple[date, date]:
+        """Record the days on which the female trees take pollen, and return the first and the last.
+
+        Hours for spraying are then listed for those days only. The default for `last` comes from the crop's profile.
+
+        Raises:
+            ConfigError: The profile has no `spraying`, or the days are out of order.
+        """
+        rules = self._current().store.crop.spraying
+        if not rules:
+            raise ConfigError(f"The store's profile of {self.crop.name} has no 'spraying': survey with one that has.")
+        first_day = as_day(first)
+        last_day = as_day(last) if last else first_day + timedelta(days=rules.receptive_days - 1)
+        if last_day < first_day:
+            raise ConfigError(f"{last_day} is before {first_day}.")
+        self._store.weather.set_receptive(first_day, last_day)
+        return first_day, last_day
+
+    def clear_receptive(self, day: Day) -> None:
+        """Take back the receptive period that includes this day."""
+        self._store.weather.clear_receptive(as_day(day), as_day(day))
+
+    # For the command and the nodes. These, and the types that they return, may change in any release.
+
+    def overview(self, at: Time | None = None, *, language: str = "en", until: datetime | None = None) -> Overview:
+        """Return the orchard as `status` judges it, from the evidence up to `until` if that is given."""
+        now = self._until(at)
+        return Overview(self._current(), now or utc_now(), Translator(language), until=until or now)
+
+    def monitor(
+        self, *, date: Day | None = None, now: datetime | None = None, dwell: timedelta = timedelta.max
+    ) -> Monitor:
+        """Return what records live frames one at a time, and keeps every tree's state current."""
+        return Monitor(self._counter, day=as_day(date) if date else None, now=now, dwell=dwell)
+
+    def announcer(self, language: str = "en") -> Announcer:
+        """Return what turns trees' states into alerts, each once."""
+        return Announcer(self._current(), Translator(language))
+
+    def outbox(self, site: Site) -> Outbox:
+        """Return what queues and sends a site's messages."""
+        return Outbox(self._current(), site)
+
+    def is_sound(self) -> bool:
+        """Say whether the file is undamaged."""
+        return self._store.is_sound()
+
+    def _current(self) -> ObjectCounter:
+        """Return the counter, having taken up any profile or tree list that another process has stored."""
+        version = self._store.data_version()
+        if version != self._data_version:
+            self._data_version = version
+            self._counter.reload()
+        return self._counter
+
+    def _until(self, at: Time | None) -> datetime | None:
+        return as_time(at, self.timezone) if at else None
+
+    def _correct(self, photo: PathLike, correction: Correction | None) -> int:
+        frame_ids = find_frames(self._store, os.fspath(photo))
+        self._current().correct(frame_ids, correction)
+        return len(frame_ids)
+
+
+def _as_site(site: PathLike | Site | None) -> Site:
+    return site if isinstance(site, Site) else load_site(as_path(site) if site else None)

@@ -1,0 +1,57 @@
+"""Register a frame to a scene: find the 2-D similarity transform that takes its points to the scene's plane.
+
+Keypoints in the thumbnails give a first estimate, which the boxes refine. Lengths are shares of a frame's longer side.
+"""
+
+from collections.abc import Callable, Iterable
+
+from gfm_ros.counting.keypoints import landmarks
+from gfm_ros.counting.scene import Scene, View, moved
+from gfm_ros.counting.transform import Similarity2D
+from gfm_ros.store.frames import RegisteredFrame
+
+_REFINE_RADIUS = 0.03
+"""How far the boxes may shift a pose that the keypoints gave: about ten pixels of a thumbnail."""
+_SEARCH_RADIUS = 0.15
+"""How far they may shift a pose that was only predicted from the camera's speed. Farther finds more false matches."""
+_KEYFRAME_SPACING = 0.3
+"""How far a video moves before its next keyframe. Neighbouring keyframes then still overlap by more than half."""
+
+
+def pose_of(frame: RegisteredFrame) -> Similarity2D:
+    """Return the transform from a stored frame to its scene."""
+    return Similarity2D(*frame.pose)
+
+
+def register_to_previous(view: View, thumbnail: bytes, previous: RegisteredFrame, scene: Scene) -> Similarity2D | None:
+    """Return the pose of a video's next frame in the scene of the frame before it, or None at a cut."""
+    keypoints = landmarks(thumbnail)
+    previous_keypoints = landmarks(previous.thumbnail)
+    if not (keypoints and previous_keypoints):
+        return scene.align(view, scene.predict_pose(), _SEARCH_RADIUS)
+    step = keypoints.onto(previous_keypoints) or keypoints.slid_onto(previous_keypoints)
+    if not step:
+        return None
+    return _refine(view, pose_of(previous).compose(step), scene)
+
+
+def register_to_keyframes(
+    view: View, thumbnail: bytes, keyframes: Iterable[RegisteredFrame], get_scene: Callable[[int], Scene]
+) -> dict[int, Similarity2D]:
+    """Return a frame's pose in each scene that it overlaps, by scene number, in the order of the keyframes."""
+    poses: dict[int, Similarity2D] = {}
+    for keyframe in keyframes:
+        if keyframe.scene in poses:
+            continue
+        if step := landmarks(thumbnail).onto(landmarks(keyframe.thumbnail)):
+            poses[keyframe.scene] = _refine(view, pose_of(keyframe).compose(step), get_scene(keyframe.scene))
+    return poses
+
+
+def needs_keyframe(view: View, pose: Similarity2D, last_keyframe: RegisteredFrame | None) -> bool:
+    """Say whether a video has moved far enough from its last keyframe to need another."""
+    return not last_keyframe or moved(pose_of(last_keyframe), pose, view.extent) >= _KEYFRAME_SPACING
+
+
+def _refine(view: View, pose: Similarity2D, scene: Scene) -> Similarity2D:
+    return scene.align(view, pose, _REFINE_RADIUS) or pose

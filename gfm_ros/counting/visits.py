@@ -1,0 +1,64 @@
+"""Read a season's counts, visit by visit."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from gfm_ros.core.visit import Visit
+from gfm_ros.counting.calibration import Calibration
+from gfm_ros.counting.counter import ObjectCounter
+from gfm_ros.counting.totals import Totals, add_up
+from gfm_ros.store.store import Store, time_limit
+
+
+class Unassigned(NamedTuple):
+    """How many frames, and how many objects, count for no tree."""
+
+    frames: int
+    objects: int
+
+
+def read_totals(counter: ObjectCounter, *, tree: str | None = None, until: datetime | None = None) -> Totals:
+    """Return the uncalibrated totals of every tree or of one, from the scenes that had ended by `until`."""
+    counter.recount_stale()
+    store = counter.store
+    return add_up(store.scenes.tallies(time_limit(until), tree), len(store.crop.stages))
+
+
+def read_visits(
+    counter: ObjectCounter, *, tree: str | None = None, until: datetime | None = None
+) -> dict[str, list[Visit]]:
+    """Return each surveyed tree's visits, oldest first, calibrated if the season is. See `read_totals`."""
+    totals = read_totals(counter, tree=tree, until=until)
+    calibration = read_calibration(counter.store)
+    if calibration:
+        counts = calibration.counts(totals)
+        found = totals.counts.sum(axis=1).astype(int).tolist()
+    else:
+        counts = totals.counts
+        found = [None] * len(counts)
+
+    columns = (totals.times.tolist(), totals.frames.tolist(), counts.astype(int).tolist(), totals.crowding.tolist())
+    visits: dict[str, list[Visit]] = {}
+    for name, time, frames, by_stage, crowding, objects in zip(totals.trees, *columns, found, strict=True):
+        visit = Visit(counter.store.local_time(time), frames, tuple(by_stage), crowding, objects)
+        visits.setdefault(name, []).append(visit)
+    return visits
+
+
+def read_unassigned(counter: ObjectCounter) -> Unassigned:
+    """Count what belongs to no tree."""
+    counter.recount_stale()
+    tallies = counter.store.scenes.unassigned_tallies()
+    objects = tallies.sums[:, : len(counter.store.crop.stages)].sum()
+    return Unassigned(int(tallies.frames.sum()), round(float(objects)))
+
+
+def read_calibration(store: Store) -> Calibration | None:
+    """Return the calibration that applies to the season's counts, if there is one."""
+    text = store.settings.get("calibration")
+    return Calibration.model_validate_json(text) if text else None
+
+
+def write_calibration(store: Store, calibration: Calibration | None) -> None:
+    """Store a calibration in place of the one before; None removes it."""
+    store.settings.set("calibration", calibration.model_dump_json() if calibration else "")

@@ -1,0 +1,135 @@
+"""A whole season as flat tables for analysis: a row for each visit, or for each distinct object."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import cache
+from typing import Any, NamedTuple
+
+from gfm_ros.core.tree import Tree, natural_order
+from gfm_ros.counting.counter import ObjectCounter
+from gfm_ros.counting.objects import read_objects
+from gfm_ros.counting.visits import read_visits
+from gfm_ros.report import spreadsheet
+
+Row = tuple[Any, ...]
+
+FIRST_COLUMNS = ("tree", "date", "time")
+"""How every table starts."""
+_OBJECT_COLUMNS = ("stage", "confidence", "sightings", "left", "top", "right", "bottom", "source", "frame_id")
+_BOX_DECIMALS = 1
+"""A tenth of a pixel, as in a detections file."""
+_CONFIDENCE_DECIMALS = 3
+
+
+class _ListColumn(NamedTuple):
+    name: str
+    is_extra: bool
+    """It is the user's own, which may have the same name as one that gfm_ros knows."""
+
+
+class Table(NamedTuple):
+    """Column names, and rows that can be read once."""
+
+    columns: list[str]
+    rows: Iterator[Row]
+
+    def records(self) -> list[dict[str, Any]]:
+        """Return a dict for each row."""
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+
+class SeasonTables:
+    """Makes a season's tables, ordered by tree and time. Each row ends with what the tree list says of its tree.
+
+    Args:
+        counter: Has the season's counts.
+        until: Leave out what was seen later.
+        for_spreadsheet: Protect users' text from being run as a formula, or read as a number or a date.
+    """
+
+    def __init__(self, counter: ObjectCounter, until: datetime | None = None, *, for_spreadsheet: bool = False) -> None:
+        self._counter = counter
+        self._until = until
+        self._text: Callable[[str], str] = cache(spreadsheet.as_text) if for_spreadsheet else str
+        self._simulated = counter.store.simulated
+        listed_text = spreadsheet.as_text_or_number if for_spreadsheet else str
+        described = {name: _describe(tree) for name, tree in counter.store.trees.all().items()}
+        # Only the columns that the list has a value in, with its own extra ones last.
+        keys = sorted(
+            dict.fromkeys(key for values in described.values() for key in values), key=lambda key: key.is_extra
+        )
+        self._tree_columns = [key.name for key in keys]
+        self._tree_cells = {
+            name: tuple(listed_text(cell) if isinstance(cell := values.get(key), str) else cell for key in keys)
+            for name, values in described.items()
+        }
+
+    def visits(self) -> Table:
+        """Return a row for each tree on each day that it was seen, with a count under each stage."""
+        stages = self._counter.store.crop.stages
+        own = [*FIRST_COLUMNS, "frames", "found", "simulated"]
+        stage_columns = _distinct(stages, own, "stage")
+        return self._table([*FIRST_COLUMNS, *stage_columns, "frames", "found"], self._visit_rows())
+
+    def objects(self) -> Table:
+        """Return a row for each distinct object that counts for a tree."""
+        return self._table([*FIRST_COLUMNS, *_OBJECT_COLUMNS], self._object_rows())
+
+    def _table(self, columns: list[str], rows: Iterator[Row]) -> Table:
+        columns = [*columns, "simulated"]
+        columns += _distinct(self._tree_columns, columns, "tree list")
+        return Table([self._text(column) for column in columns], rows)
+
+    def _last_cells(self, tree: str) -> Row:
+        unlisted = (None,) * len(self._tree_columns)
+        return self._simulated, *self._tree_cells.get(tree, unlisted)
+
+    def _visit_rows(self) -> Iterator[Row]:
+        visits = read_visits(self._counter, until=self._until)
+        for tree in sorted(visits, key=natural_order):
+            last_cells = self._last_cells(tree)
+            for visit in visits[tree]:
+                found = sum(visit.counts) if visit.found is None else visit.found
+                first_cells = self._text(tree), visit.time.date().isoformat(), visit.time.isoformat()
+                yield *first_cells, *visit.counts, visit.frames, found, *last_cells
+
+    def _object_rows(self) -> Iterator[Row]:
+        store = self._counter.store
+        stages = [self._text(stage) for stage in store.crop.stages]
+        groups = read_objects(self._counter, self._until)
+        tree_order = cache(natural_order)
+        for group in sorted(groups, key=lambda group: (tree_order(group.tree), group.day, group.frame.time)):
+            capture, found = group.frame.observation.capture, group.detections
+            time = store.local_time(group.frame.time).isoformat()
+            first_cells = self._text(group.tree), group.day, time
+            last_cells = self._text(capture.source), self._text(capture.id), *self._last_cells(group.tree)
+            confidences = found.confidence.astype(float).round(_CONFIDENCE_DECIMALS).tolist()
+            boxes = found.xyxy.astype(float).round(_BOX_DECIMALS).tolist()
+            objects = zip(found.class_id.tolist(), confidences, group.sightings.tolist(), boxes, strict=True)
+            for class_id, confidence, sightings, box in objects:
+                yield *first_cells, stages[class_id], confidence, sightings, *box, *last_cells
+
+
+def _describe(tree: Tree) -> dict[_ListColumn, str | float]:
+    """Return what the list says of a tree."""
+    position = tree.position
+    known: dict[str, str | float | None] = {
+        "block": tree.block or None,
+        "lat": position.lat if position else None,
+        "lon": position.lon if position else None,
+        "elevation": position.alt if position else None,
+        "radius": tree.radius,
+        "height": tree.height,
+    }
+    values = {_ListColumn(name, False): value for name, value in known.items() if value is not None}
+    return values | {_ListColumn(header, True): text for header, text in tree.attributes.items()}
+
+
+def _distinct(names: Iterable[str], taken: Sequence[str], kind: str) -> list[str]:
+    """Return the names, with `kind` in brackets after any that is taken already."""
+    distinct: list[str] = []
+    for name in names:
+        while name in taken or name in distinct:
+            name = f"{name} ({kind})"
+        distinct.append(name)
+    return distinct

@@ -1,0 +1,25 @@
+"""Write CSV that a spreadsheet opens as it was meant, with users' text left as text."""
+
+import re
+
+ENCODING = "utf-8-sig"
+"""Without the byte-order mark, Excel does not take a file for UTF-8."""
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_TAKEN_FOR_A_VALUE = re.compile(
+    r"[\d(.$¥].*|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*\W?\d+|true|false", re.IGNORECASE | re.DOTALL
+)
+"""Text that a spreadsheet may turn into a number, a date or a truth value."""
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,10})(\.\d+)?", re.ASCII)
+"""A number that a spreadsheet shows as it was written: no leading zero, and too short for scientific notation."""
+
+
+def as_text(text: str) -> str:
+    """Keep a spreadsheet from running =1+1 and, by a tab at the end, from making 007 a 7 or 3-12 a date."""
+    if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")):
+        return f"'{text}"
+    return f"{text}\t" if _TAKEN_FOR_A_VALUE.fullmatch(text) else text
+
+
+def as_text_or_number(text: str) -> str:
+    """Do as `as_text` does, but leave a plain number as a number."""
+    return text if _PLAIN_NUMBER.fullmatch(text) else as_text(text)

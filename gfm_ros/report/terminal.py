@@ -1,0 +1,76 @@
+"""The orchard's state as a table for a terminal, or a line for a log."""
+
+import re
+
+from rich.cells import cell_len
+from typer import style
+
+from gfm_ros.core.weather import HOUR
+from gfm_ros.maturity.assess import Assessment, State
+from gfm_ros.maturity.forecast import TimeRange
+from gfm_ros.maturity.overview import Overview
+
+_STATE_COLOURS = {State.APPROACHING: "cyan", State.OPEN: "green", State.CLOSING: "yellow"}
+_CONTROL_CHARACTERS = re.compile(r"[\0-\x1f\x7f-\x9f]")
+"""A terminal would obey these if they were in a tree's name."""
+
+
+def as_table(overview: Overview) -> str:
+    """Return a title, a row for each tree, and any notes. It is laid out here, as Rich takes a millisecond a row."""
+    header = ["Tree", "State", "Seen", "Found", *overview.crop.stages, "Opens", "Closes"]
+    rows = [_cells(tree.status) for tree in overview.trees]
+    widths = [max(map(cell_len, set(column))) for column in zip(header, *rows, strict=True)]
+
+    title = f"{overview.crop.name} at {overview.now:%Y-%m-%d %H:%M}"
+    lines = [f"Simulated {title}" if overview.simulated else title, "", _align(header, widths, None)]
+    for row, tree in zip(rows, overview.trees, strict=True):
+        lines.append(_align(row, widths, _STATE_COLOURS.get(tree.status.state)))
+    if notes := _notes(overview):
+        lines += ["", *notes]
+    return "\n".join(lines)
+
+
+def as_line(status: Assessment) -> str:
+    """Return one tree's state, with the counts of its latest visit."""
+    line = f"{status.tree} {_state(status)}"
+    if not status.seen:
+        return line
+    counts = ", ".join(f"{count} {stage}" for stage, count in zip(status.stages, status.counts, strict=True))
+    return f"{line}: {counts} on {status.seen:%Y-%m-%d}"
+
+
+def _cells(status: Assessment) -> list[str]:
+    name = _CONTROL_CHARACTERS.sub("?", status.tree)
+    seen = f"{status.seen:%m-%d}" if status.seen else "-"
+    shares = [f"{share:.0%}" for share in status.shares] if status.shares else ["-"] * len(status.stages)
+    return [name, _state(status), seen, str(sum(status.counts)), *shares, _range(status.opens), _range(status.closes)]
+
+
+def _align(cells: list[str], widths: list[int], state_colour: str | None) -> str:
+    """Put the tree and its state on the left of their columns, and the figures on the right of theirs."""
+    tree, state, *figures = cells
+    tree_gap, state_gap, *gaps = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+    if state_colour:
+        state = style(state, state_colour)
+    right_aligned = [gap + figure for gap, figure in zip(gaps, figures, strict=True)]
+    return "  ".join([tree + tree_gap, state + state_gap, *right_aligned])
+
+
+def _state(status: Assessment) -> str:
+    note = "set by hand" if status.corrected else status.reason
+    return f"{status.state.label} ({note})" if note else status.state.label
+
+
+def _range(times: TimeRange | None) -> str:
+    if not times:
+        return "-"
+    half_width_hours = (times.latest - times.earliest) / HOUR / 2
+    return f"{times.likely:%m-%d %Hh} ±{half_width_hours:.0f}h"
+
+
+def _notes(overview: Overview) -> list[str]:
+    notes = [f"{heading}: {', '.join(entries)}" for heading, entries in overview.weather_lines()]
+    frames, objects = overview.unassigned
+    if frames or objects:
+        notes.append(overview.words("report.unassigned", frames=frames, objects=objects))
+    return notes
