@@ -5,13 +5,14 @@ from datetime import datetime, timedelta, timezone
 from io import BytesIO
 
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, TiffTags
 from PIL.ExifTags import GPS, IFD, Base
 
-from gfm_ros.core.capture import Capture
+from gfm_ros.core.capture import Capture, Position
 from gfm_ros.core.errors import FrameError
 from gfm_ros.core.frame import SkippedFrame
 from gfm_ros.ingest.photos import read_photo
@@ -23,7 +24,10 @@ ORIGIN = Capture(id="", source="a.jpg")
 
 def saved(image, kind, **options):
     file = BytesIO()
-    image.save(file, kind, **options)
+    if kind == "HEIF":
+        pillow_heif.from_pillow(image).save(file, **options)
+    else:
+        image.save(file, kind, **options)
     return file.getvalue()
 
 
@@ -44,6 +48,26 @@ def test_every_format_comes_out_upright(kind, orientation, turns):
     pixels, size = decode_photo(saved(stored, kind, exif=exif.tobytes()))
     assert size == (64, 48)
     assert close(pixels, gradient())
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "WEBP"])
+def test_a_tag_of_the_wrong_type_does_not_stop_a_photo_from_being_turned(kind):
+    exif = Image.Exif()
+    exif[Base.Orientation] = 6
+    exif[Base.Software] = "camera"
+    # The text stays, under the number of a tag that should hold a fraction.
+    damaged = exif.tobytes().replace(struct.pack(">H", Base.Software), struct.pack(">H", Base.XResolution))
+    stored = Image.fromarray(np.rot90(gradient()[..., ::-1]))
+    pixels, _ = decode_photo(saved(stored, kind, exif=damaged))
+    assert close(pixels, gradient())
+
+
+def test_a_tiff_whose_offsets_are_text_is_damaged():
+    data = saved(Image.fromarray(gradient()), "TIFF")
+    as_integer = struct.pack("<HH", Base.StripOffsets, TiffTags.LONG)
+    as_text = struct.pack("<HH", Base.StripOffsets, TiffTags.ASCII)
+    with pytest.raises(FrameError, match="damaged image"):
+        decode_photo(data.replace(as_integer, as_text))
 
 
 @pytest.mark.parametrize(("mode", "kind"), [("RGBA", "PNG"), ("P", "PNG"), ("CMYK", "JPEG")])
@@ -105,11 +129,13 @@ def test_the_time_is_the_capture_time_or_none(tmp_path, details, expected):
     assert capture_with(tmp_path, details).time == expected
 
 
-@pytest.mark.parametrize(("degrees", "expected"), [((30.0, 15.0, 0.0), (-30.25, -30.25)), ((0.0, 0.0, 0.0), None)])
+@pytest.mark.parametrize(
+    ("degrees", "expected"), [((30.0, 15.0, 0.0), Position(-30.25, -30.25)), ((0.0, 0.0, 0.0), None)]
+)
 def test_positions_have_signs_and_zero_is_no_fix(tmp_path, degrees, expected):
     gps = {GPS.GPSLatitudeRef: "S", GPS.GPSLatitude: degrees, GPS.GPSLongitudeRef: "W", GPS.GPSLongitude: degrees}
     position = capture_with(tmp_path, gps=gps).position
-    assert (position and (position.lat, position.lon)) == expected
+    assert position == expected
 
 
 def test_what_is_no_photo_is_skipped_with_a_reason(tmp_path):
