@@ -1,13 +1,9 @@
-"""Join ROS images to the tree id and pose that held when they were taken, alike for a bag and for live topics."""
+"""Give each ROS image the tree id and pose that held when it was taken, in the same way for bags and live topics."""
 
 import math
-from bisect import bisect_right
 from collections import deque
 from collections.abc import Collection, Iterator
-from typing import Any, Generic, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, NamedTuple
 
 from gfm_ros.core.camera import apply_rig, camera_angles
 from gfm_ros.core.capture import (
@@ -24,176 +20,198 @@ from gfm_ros.core.settings import Rig
 from gfm_ros.core.times import from_microseconds, plausible_time
 from gfm_ros.ingest.pictures import EncodedPicture
 from gfm_ros.ingest.ros_images import picture_of
+from gfm_ros.ingest.ros_poses import (
+    Fix,
+    Quaternion,
+    read_camera_info,
+    read_fix,
+    read_imu,
+    read_odometry,
+    read_pose_stamped,
+)
+from gfm_ros.ingest.timeline import Timeline
 
-T = TypeVar("T")
+TREE = "std_msgs/msg/String"
+"""A tree id that holds from when it is sent."""
+STAMPED_TREE = "std_msgs/msg/Header"
+"""A tree id, in `frame_id`, that holds from its stamp."""
+FIX = "sensor_msgs/msg/NavSatFix"
+INFO = "sensor_msgs/msg/CameraInfo"
+IMU = "sensor_msgs/msg/Imu"
+ODOMETRY = "nav_msgs/msg/Odometry"
+POSE = "geometry_msgs/msg/PoseStamped"
 
-TREE, STAMPED_TREE = "std_msgs/msg/String", "std_msgs/msg/Header"
-FIX, INFO = "sensor_msgs/msg/NavSatFix", "sensor_msgs/msg/CameraInfo"
-IMU, ODOMETRY, POSE = "sensor_msgs/msg/Imu", "nav_msgs/msg/Odometry", "geometry_msgs/msg/PoseStamped"
-ATTITUDES = (IMU, ODOMETRY, POSE)
+_ATTITUDE_READERS = {IMU: read_imu, ODOMETRY: read_odometry, POSE: read_pose_stamped}
+"""The message types that can give an attitude, in order of preference."""
 
-POSE_LIFE_NS = 1_000_000_000
-_DRIFT_M_S, _DRIFT_DEGREES_S = 2.0, 20.0
-"""How fast a pose that has no later sample is taken to go wrong."""
-_HISTORY = 20_000
+_MAX_POSE_GAP_NS = 1_000_000_000
+"""A sample farther than this from an image is not used for it. A receiver at 1 Hz is just fast enough."""
+_POSITION_DRIFT_M_PER_S = 2.0
+"""How fast the error of a position grows while no later sample follows it: the assumed speed of a slow survey."""
+_HEADING_DRIFT_DEG_PER_S = 20.0
+"""How fast the error of a heading grows while no later sample follows it: the assumed rate of a gentle turn."""
 
 
 def context_topics(rig: Rig, image_topic: str) -> dict[str, tuple[str, ...]]:
-    """The topics that say where the camera is, with the types that each may have."""
-    camera = image_topic.removesuffix("/compressed").rpartition("/")[0]
+    """Return the topics that give an image its tree id, pose and intrinsics, with the types that each may have."""
+    namespace = image_topic.removesuffix("/compressed").rpartition("/")[0]
+    default_info_topic = f"{namespace}/camera_info" if namespace else "camera_info"
     return {
         "tree_id": (TREE,),
         "tree_id/stamped": (STAMPED_TREE,),
         rig.fix_topic: (FIX,),
-        rig.attitude_topic: ATTITUDES,
-        rig.info_topic or (f"{camera}/camera_info" if camera else "camera_info"): (INFO,),
+        rig.attitude_topic: tuple(_ATTITUDE_READERS),
+        rig.info_topic or default_info_topic: (INFO,),
     }
 
 
-class _Timeline(Generic[T]):
-    """Recent values, each holding from its time until the next."""
-
-    def __init__(self) -> None:
-        self._times: list[int] = []
-        self._values: list[T | None] = []
-
-    def add(self, time: int, value: T | None) -> None:
-        place = bisect_right(self._times, time)
-        self._times.insert(place, time)
-        self._values.insert(place, value)
-        if len(self._times) > _HISTORY:
-            # Trim the end that is farther from the newcomer, so that a clock that jumped back is followed.
-            stale = slice(_HISTORY // 4) if place > _HISTORY // 2 else slice(-_HISTORY // 4, None)
-            del self._times[stale], self._values[stale]
-
-    def reaches(self, time: int) -> bool:
-        return bool(self._times) and self._times[-1] >= time
-
-    def at(self, time: int) -> T | None:
-        place = bisect_right(self._times, time) - 1
-        return self._values[place] if place >= 0 else None
-
-    def around(self, time: int) -> tuple[T, T, float, float] | None:
-        """The fresh values before and after, the share of the way between them, and a lone one's age in seconds."""
-        place = bisect_right(self._times, time) - 1
-        if place < 0 or time - self._times[place] > POSE_LIFE_NS or (before := self._values[place]) is None:
-            return None
-        since = time - self._times[place]
-        after = self._values[place + 1] if place + 1 < len(self._times) else None
-        if after is not None and self._times[place + 1] - time <= POSE_LIFE_NS:
-            return before, after, since / (self._times[place + 1] - self._times[place]), 0.0
-        return before, before, 0.0, since / 1e9
-
-
-class PoseSynchronizer:
-    """Times are nanoseconds. `sent` orders messages of different topics; stamps place them in the recording.
-
-    Topics are not delivered in step. An image is held until each kind in `expected` has caught up with it, but for
-    no longer than `wait`.
-    """
-
-    def __init__(self, name: str, *, wait: int, rig: Rig | None = None) -> None:
-        self._name, self._wait, self._rig = name, wait, rig or Rig()
-        self.expected: Collection[str] = ()
-        self._waiting: deque[tuple[Any, int, int, int]] = deque()
-        self._trees, self._stamped_trees = _Timeline[str](), _Timeline[str]()
-        self._fixes, self._attitudes = _Timeline[tuple[Position, float | None]](), _Timeline[NDArray[np.float64]]()
-        self._lenses = _Timeline[Intrinsics]()
-        self._timelines: dict[str, _Timeline[Any]] = dict.fromkeys(ATTITUDES, self._attitudes)
-        self._timelines |= {TREE: self._trees, STAMPED_TREE: self._stamped_trees, FIX: self._fixes, INFO: self._lenses}
-        self._count = 0
-
-    def add(self, kind: str, message: Any, *, sent: int, clock: int, arrived: int) -> None:
-        """Take a message of type `kind`. `clock` stands in for a zero stamp; `arrived` starts an image's wait."""
-        if kind == TREE:
-            self._trees.add(sent, message.data.strip())
-        elif kind == STAMPED_TREE:
-            self._stamped_trees.add(nanoseconds(message.stamp) or clock, message.frame_id.strip())
-        elif kind == FIX:
-            self._fixes.add(_stamp(message) or clock, _fix(message))
-        elif kind in ATTITUDES:
-            self._attitudes.add(_stamp(message) or clock, _attitude(kind, message))
-        elif kind == INFO:
-            self._lenses.add(_stamp(message), _lens(message))
-        else:
-            self._waiting.append((message, sent, clock, arrived))
-
-    def release(self, now: float = math.inf) -> Iterator[Frame]:
-        """Yield the images that need wait no longer at `now`, on the clock of `arrived`."""
-        while self._waiting:
-            message, sent, clock, arrived = self._waiting[0]
-            stamp = _stamp(message)
-            needed = {TREE: sent, INFO: 0}
-            ready = all(self._timelines[kind].reaches(needed.get(kind, stamp or clock)) for kind in self.expected)
-            if not ready and now < arrived + self._wait:
-                return
-            self._waiting.popleft()
-            picture = picture_of(message)
-            position, heading, geometry = self._pose(stamp or clock)
-            capture = Capture(
-                # The stamp stands for the index, which a subscriber cannot know.
-                id=content_id(picture.data, str(stamp)),
-                source=f"{self._name}#{self._count}",
-                camera=self._name,
-                time=plausible_time(from_microseconds(stamp // 1000))
-                or plausible_time(from_microseconds(clock // 1000)),
-                tree=self._stamped_trees.at(stamp or clock) or self._trees.at(sent) or None,
-                position=position,
-                heading=heading,
-                geometry=geometry,
-                simulated=isinstance(picture, EncodedPicture) and picture.simulated,
-            )
-            self._count += 1
-            yield Frame(apply_rig(capture, self._rig), picture, (stamp, message.header.frame_id))
-
-    def _pose(self, time: int) -> tuple[Position | None, float | None, CameraGeometry]:
-        position = error = heading = pitch = roll = swing = None
-        if fixes := self._fixes.around(time):
-            (first, error), (second, _), share, age = fixes
-            position = first.interpolate(second, share)
-            error = math.hypot(error or DEFAULT_POSITION_ERROR_M, _DRIFT_M_S * age) if age else error
-        if attitudes := self._attitudes.around(time):
-            from scipy.spatial.transform import Rotation
-
-            start, end, share, age = attitudes
-            blend = (1 - share) * start + math.copysign(share, start @ end) * end
-            heading, pitch, roll = camera_angles(Rotation.from_quat(blend), self._rig)
-            swing = math.hypot(DEFAULT_HEADING_ERROR_DEG, _DRIFT_DEGREES_S * age) if age else None
-        return (
-            position,
-            heading,
-            CameraGeometry(pitch, roll, self._lenses.at(time) or self._lenses.at(2**63), error, swing),
-        )
-
-
 def nanoseconds(stamp: Any) -> int:
+    """Return a builtin_interfaces/Time in nanoseconds."""
     return int(stamp.sec * 10**9 + stamp.nanosec)
 
 
-def _stamp(message: Any) -> int:
-    return nanoseconds(message.header.stamp)
+class _WaitingImage(NamedTuple):
+    """An image message and its times, which `PoseSynchronizer.add` describes."""
+
+    message: Any
+    stamp: int
+    sent: int
+    clock: int
+    arrived: int
+
+    @property
+    def taken(self) -> int:
+        """When it was taken, on the clock of the other messages' stamps."""
+        return self.stamp or self.clock
 
 
-def _fix(fix: Any) -> tuple[Position, float | None] | None:
-    """A receiver without a fix still sends plausible coordinates."""
-    position = Position.checked(fix.latitude, fix.longitude, fix.altitude)
-    variance = max(fix.position_covariance[0], fix.position_covariance[4])
-    known = fix.position_covariance_type and 0 < variance < math.inf
-    return (position, math.sqrt(variance) if known else None) if position and fix.status.status >= 0 else None
+class PoseSynchronizer:
+    """Turns image messages into frames, with the tree id, pose and intrinsics from other topics.
 
+    Topics are not delivered in step, so an image's pose may arrive after the image. Each image therefore waits until
+    the expected topics have caught up with it. All times are in nanoseconds.
 
-def _attitude(kind: str, message: Any) -> NDArray[np.float64] | None:
-    """ArduPilot's experimental Imu is refused by its frame's name: its quaternion's order differs between builds."""
-    q = (message if kind == IMU else message.pose.pose if kind == ODOMETRY else message.pose).orientation
-    if (kind == IMU and message.orientation_covariance[0] < 0) or not 0.9 < math.hypot(q.x, q.y, q.z, q.w) < 1.1:
-        return None
-    return None if message.header.frame_id.endswith("_ned") else np.array([q.x, q.y, q.z, q.w])
+    Args:
+        name: The name of the camera, which its frames are called after.
+        wait: The longest that an image waits.
+        rig: How the camera is mounted.
 
+    Attributes:
+        expected: The message types that images wait for. Set it as topics appear.
+    """
 
-def _lens(info: Any) -> Intrinsics | None:
-    """An uncalibrated camera sends zeros."""
-    fx, _, cx, _, fy, cy, *_ = map(float, info.k if hasattr(info, "k") else info.K)
-    if not all(0 < value < math.inf for value in (fx, fy, cx, cy, info.width, info.height)):
-        return None
-    diagonal = math.hypot(info.width, info.height)
-    return Intrinsics(fx / diagonal, fy / diagonal, cx / info.width, cy / info.height)
+    def __init__(self, name: str, *, wait: int, rig: Rig | None = None) -> None:
+        self.expected: Collection[str] = ()
+        self._name = name
+        self._max_wait_ns = wait
+        self._rig = rig or Rig()
+        self._waiting: deque[_WaitingImage] = deque()
+        self._frames_released = 0
+        self._trees: Timeline[str] = Timeline()
+        self._stamped_trees: Timeline[str] = Timeline()
+        self._fixes: Timeline[Fix] = Timeline()
+        self._attitudes: Timeline[Quaternion] = Timeline()
+        self._intrinsics: Timeline[Intrinsics] = Timeline()
+
+    def add(self, kind: str, message: Any, *, sent: int, clock: int, arrived: int) -> None:
+        """Take in an image, or a message from one of the `context_topics`.
+
+        Args:
+            kind: The message's type, such as `IMU`.
+            message: The message, from rclpy or rosbags.
+            sent: When it was published. This orders images against plain tree ids, which have no stamp.
+            clock: The ROS time, which is used in place of a stamp of zero.
+            arrived: When it was received. An image's wait starts then.
+        """
+        if kind == TREE:
+            self._trees.add(sent, message.data.strip())
+            return
+        if kind == STAMPED_TREE:
+            self._stamped_trees.add(nanoseconds(message.stamp) or clock, message.frame_id.strip())
+            return
+        stamp = nanoseconds(message.header.stamp)
+        if kind == FIX:
+            self._fixes.add(stamp or clock, read_fix(message))
+        elif kind in _ATTITUDE_READERS:
+            self._attitudes.add(stamp or clock, _ATTITUDE_READERS[kind](message))
+        elif kind == INFO:
+            self._intrinsics.add(stamp, read_camera_info(message))
+        else:
+            self._waiting.append(_WaitingImage(message, stamp, sent, clock, arrived))
+
+    def release(self, now: float = math.inf) -> Iterator[Frame]:
+        """Yield, in order, the frames of the images that need wait no longer.
+
+        Args:
+            now: The time on the clock of `arrived`. The default releases every image.
+        """
+        while self._waiting:
+            image = self._waiting[0]
+            caught_up = all(self._has_caught_up(kind, image) for kind in self.expected)
+            if not caught_up and now < image.arrived + self._max_wait_ns:
+                return
+            self._waiting.popleft()
+            frame = self._make_frame(image)
+            self._frames_released += 1
+            yield frame
+
+    def _has_caught_up(self, kind: str, image: _WaitingImage) -> bool:
+        """Return whether the messages of this type that apply to an image have all arrived."""
+        if kind == TREE:
+            return self._trees.reaches(image.sent)
+        if kind == STAMPED_TREE:
+            return self._stamped_trees.reaches(image.taken)
+        if kind == FIX:
+            return self._fixes.reaches(image.taken)
+        if kind == INFO:  # It may be sent only once, so any one will do.
+            return self._intrinsics.reaches(0)
+        return self._attitudes.reaches(image.taken)
+
+    def _make_frame(self, image: _WaitingImage) -> Frame:
+        picture = picture_of(image.message)
+        position, position_error = self._position_at(image.taken)
+        heading, pitch, roll, heading_error = self._angles_at(image.taken)
+        intrinsics = self._intrinsics.at(image.taken) or self._intrinsics.latest()
+        stamp_time = plausible_time(from_microseconds(image.stamp // 1000))
+        capture = Capture(
+            # The stamp tells equal pictures apart. An index would too, but a live subscriber cannot know it.
+            id=content_id(picture.data, str(image.stamp)),
+            source=f"{self._name}#{self._frames_released}",
+            camera=self._name,
+            time=stamp_time or plausible_time(from_microseconds(image.clock // 1000)),
+            tree=self._stamped_trees.at(image.taken) or self._trees.at(image.sent) or None,
+            position=position,
+            heading=heading,
+            geometry=CameraGeometry(pitch, roll, intrinsics, position_error, heading_error),
+            simulated=isinstance(picture, EncodedPicture) and picture.simulated,
+        )
+        return Frame(apply_rig(capture, self._rig), picture, (image.stamp, image.message.header.frame_id))
+
+    def _position_at(self, time: int) -> tuple[Position | None, float | None]:
+        """Return the interpolated position, and its standard deviation in metres."""
+        fixes = self._fixes.around(time, _MAX_POSE_GAP_NS)
+        if fixes is None:
+            return None, None
+        position = fixes.before.position.interpolate(fixes.after.position, fixes.fraction)
+        error = fixes.before.error
+        if fixes.held_s:
+            error = math.hypot(error or DEFAULT_POSITION_ERROR_M, _POSITION_DRIFT_M_PER_S * fixes.held_s)
+        return position, error
+
+    def _angles_at(self, time: int) -> tuple[float | None, float | None, float | None, float | None]:
+        """Return the camera's heading, pitch and roll, and the heading's standard deviation, all in degrees."""
+        attitudes = self._attitudes.around(time, _MAX_POSE_GAP_NS)
+        if attitudes is None:
+            return None, None, None, None
+        from scipy.spatial.transform import Rotation, Slerp  # Slow to import, and many sources have no attitude.
+
+        if attitudes.fraction:
+            slerp = Slerp([0, 1], Rotation.from_quat([attitudes.before, attitudes.after]))
+            vehicle = slerp(attitudes.fraction)
+        else:
+            vehicle = Rotation.from_quat(attitudes.before)
+        heading, pitch, roll = camera_angles(vehicle, self._rig)
+        heading_error = None
+        if attitudes.held_s:
+            heading_error = math.hypot(DEFAULT_HEADING_ERROR_DEG, _HEADING_DRIFT_DEG_PER_S * attitudes.held_s)
+        return heading, pitch, roll, heading_error

@@ -1,6 +1,8 @@
 import math
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace as Fields
@@ -50,6 +52,11 @@ def joined(*messages, **rig):
     return [frame.capture for frame in synchronizer.release()]
 
 
+def turn_between(first, second):
+    """Rounding can make a heading of 0 come out just under 360, so headings are compared around the circle."""
+    return (second - first + 180) % 360 - 180
+
+
 def rows_of(encoding):
     bgr = gradient()
     if encoding == "nv12":
@@ -87,7 +94,7 @@ def test_a_stamped_id_goes_by_its_stamp_whenever_it_is_delivered():
         (IMAGE, image(NOON + SECOND)),
         (STAMPED_TREE, header(NOON, "A")),
     )
-    assert [each.tree for each in captures] == [None, "A", "B"]
+    assert [capture.tree for capture in captures] == [None, "A", "B"]
 
 
 def test_an_image_is_held_only_until_its_id_has_caught_up():
@@ -106,7 +113,7 @@ def test_an_image_is_held_only_until_its_id_has_caught_up():
 def test_a_plain_id_holds_from_when_it_is_sent_until_it_is_cleared():
     named, cleared = (TREE, Fields(data="A")), (TREE, Fields(data=""))
     captures = joined((IMAGE, image(NOON)), named, (IMAGE, image(NOON)), cleared, (IMAGE, image(NOON)))
-    assert [each.tree for each in captures] == [None, "A", None]
+    assert [capture.tree for capture in captures] == [None, "A", None]
 
 
 @pytest.mark.parametrize(
@@ -131,9 +138,10 @@ def test_a_bag_gives_back_what_was_simulated(bag, season):
     source = open_source(str(bag), utc_now)
     assert source.total == len(season)
     for frame, view in zip(source.frames, [view for view, _ in zip(season, range(10), strict=False)], strict=False):
-        read, made = frame.capture, view.frame.capture
+        read = frame.capture
+        made = view.frame.capture
         assert (read.time, read.tree, read.position, read.simulated) == (made.time, made.tree, made.position, True)
-        assert read.heading == pytest.approx(made.heading)
+        assert turn_between(read.heading, made.heading) == pytest.approx(0, abs=1e-9)
         assert frame.picture == view.frame.picture
 
 
@@ -198,6 +206,31 @@ def test_pose_is_interpolated_to_the_images_stamp(kind):
     assert capture.geometry.intrinsics == (2, 2, 0.5, 0.25)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_attitude_turns_at_a_steady_rate_and_the_short_way(sign):
+    kind, later = attitude(IMU, NOON + 3 * SECOND // 4, -60)
+    # A quaternion and its negative are the same attitude.
+    later.orientation.z *= sign
+    later.orientation.w *= sign
+    (capture,) = joined(attitude(IMU, NOON - SECOND // 4, 60), (IMAGE, image(NOON)), (kind, later))
+    assert capture.heading == pytest.approx(30 + 120 / 4, abs=1e-6)
+
+
+def test_a_bag_without_attitude_does_not_import_scipy(tmp_path):
+    with Writer(tmp_path / "bag", version=9) as writer:
+        connection = writer.add_connection("/image", IMAGE, typestore=TYPES)
+        writer.write(connection, NOON, TYPES.serialize_cdr(image(NOON), IMAGE))
+    script = """
+import sys
+from gfm_ros.core.times import utc_now
+from gfm_ros.ingest.sources import open_source
+
+assert len(list(open_source(sys.argv[1], utc_now).frames)) == 1
+assert "scipy" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "bag"], check=True)
+
+
 @pytest.mark.parametrize(
     ("body", "rig", "angles"),
     [
@@ -212,7 +245,7 @@ def test_the_mount_turns_the_vehicles_attitude_into_the_cameras(body, rig, angle
     assert (capture.heading, capture.geometry.pitch, capture.geometry.roll) == pytest.approx(angles, abs=1e-6)
 
 
-def test_a_held_pose_grows_doubtful_and_a_nan_is_none():
+def test_a_held_pose_grows_less_certain_and_a_nan_is_none():
     old, lost = joined(
         (FIX, fix(NOON - SECOND * 9 // 10)),
         attitude(IMU, NOON - SECOND * 9 // 10, 0),
