@@ -1,4 +1,4 @@
-"""The crop profile: stages, and the shares at which the window opens and closes."""
+"""The crop profile: its stages, and the shares of them at which the window for action opens and closes."""
 
 from collections.abc import Collection
 from typing import Any
@@ -10,67 +10,79 @@ from gfm_ros.core.schema import StrictModel
 
 
 class Spraying(StrictModel):
-    """When pollen can be applied."""
+    """The conditions under which pollen can be applied."""
 
     receptive_days: int = Field(7, ge=1, le=365)
+    """How many days the female flowers stay receptive."""
     min_temperature: float = 20.0
+    """In degrees Celsius."""
     from_hour: int = Field(9, ge=0, le=23)
+    """The local hour at which spraying may start."""
     until_hour: int = Field(13, ge=1, le=24)
+    """The local hour by which it must end."""
     max_cloud: float = 70.0
+    """Cloud cover, in percent."""
     max_humidity: float = 85.0
+    """Relative humidity, in percent."""
     max_wind: float = 5.0
     """In m/s."""
     dry_hours: int = Field(2, ge=0, le=240)
-    """No rain may follow within this long."""
+    """How many hours after spraying must be free of rain."""
 
 
 class Crop(StrictModel):
+    """A crop's ripening stages, and the thresholds that decide a tree's state.
+
+    The defaults are assumptions, to be adjusted for each crop. The shipped profiles say which values have a source.
+    """
+
     name: str = Field(min_length=1)
     stages: tuple[str, ...] = Field(min_length=1)
     """In ripening order."""
     target: str
     """The stage at which to act."""
     action: str = "harvest"
-    """What to do then, as alerts put it."""
+    """What to do at that stage, in the words that alerts use."""
     opens_at: float = Field(0.5, gt=0, le=1)
-    """The window opens when this share has reached the target stage or passed it."""
+    """The window opens when this share of a tree's objects has reached the target stage or passed it."""
     closes_at: float = Field(0.5, gt=0, le=1)
-    """It closes when this share has passed it."""
+    """The window closes when this share has passed the target stage."""
     approaching_from: float = Field(0.25, gt=0, le=1)
-    """The window is approaching from this fraction of `opens_at`."""
+    """The window is approaching once the share has reached this fraction of `opens_at`."""
     closing_from: float = Field(0.5, gt=0, le=1)
-    """An open window is closing from this fraction of `closes_at`."""
+    """An open window is closing once the share past the target has reached this fraction of `closes_at`."""
     min_objects: PositiveInt = 20
-    """A visit that found fewer says nothing about the tree."""
+    """A visit that found fewer objects is not used to judge the tree."""
     likeness: float = Field(0.05, ge=0, lt=1)
-    """The correlation between the stages of two objects in one frame, which widens every interval."""
+    """The intraclass correlation between the stages of two objects in one frame. More widens every interval."""
     stale_days: PositiveFloat = Field(4.0, le=3650)
-    """A tree not seen for longer is unknown."""
+    """The state of a tree that has not been seen for longer is unknown."""
     season_days: PositiveFloat = Field(120.0, le=3650)
-    """Visits and alerts farther apart belong to different seasons."""
+    """Visits and alerts that are farther apart belong to different seasons."""
     restart_drop: float = Field(0.4, gt=0, le=1)
-    """A tree whose mean stage falls back by this share of the way from first to last has begun a new flush."""
+    """A new flush starts when a tree's mean stage falls by this share of the range from first to last."""
     notice_days: float = Field(2.0, ge=0, le=365)
     """A window is approaching this long before its forecast opening, and closing half as long before its close."""
     block_share: float = Field(0.5, gt=0, le=1)
-    """A block has got as far as this share of its surveyed trees."""
+    """A block's state is the latest one that this share of its surveyed trees has reached."""
     base_temperature: float = Field(5.0, ge=-20, le=40)
-    """Where temperatures are known, ripening keeps pace with the degrees above this."""
+    """The base of thermal time, in degrees Celsius: ripening speed is proportional to the temperature above it."""
     rain_mm: PositiveFloat = 0.5
-    """Rain in an hour that spoils an open window."""
+    """This much rain in one hour spoils an open window."""
     object_mm: PositiveFloat | None = None
-    """An object's length, by which its size in a frame tells its range."""
+    """An object's true length. With its length in a frame, this gives its distance from the camera."""
     spraying: Spraying | None = None
+    """Only for a crop that is pollinated by hand."""
 
     @model_validator(mode="before")
     @classmethod
-    def _not_a_draft(cls, values: Any) -> Any:
+    def _refuse_draft(cls, values: Any) -> Any:
         if isinstance(values, dict) and "draft" in values:
             raise ValueError("this is a draft. Put the stages in ripening order, set the target, and delete 'draft'.")
         return values
 
     @model_validator(mode="after")
-    def _consistent(self) -> "Crop":
+    def _check_stages(self) -> "Crop":
         if len(set(self.stages)) < len(self.stages):
             raise ValueError("a stage is listed twice")
         if self.target not in self.stages:
@@ -78,7 +90,7 @@ class Crop(StrictModel):
         return self
 
     def require_model(self, stages: Collection[str]) -> None:
-        """Refuse a model whose stages are not exactly this crop's; their order does not matter."""
+        """Raise `ModelError` unless a model's stages are exactly this crop's, in any order."""
         if set(stages) != set(self.stages):
             raise ModelError(
                 f"The model's stages ({', '.join(stages)}) do not match those of the crop '{self.name}' "

@@ -2,7 +2,7 @@
 
 
 class GfmError(Exception):
-    """Something the user can put right; the message names the cause."""
+    """The base of all errors that the user can correct. The message names the cause."""
 
 
 class ConfigError(GfmError):

@@ -1,4 +1,4 @@
-"""Strict settings objects, read from YAML with errors that name the file and the key."""
+"""The base class of settings, and validation with errors that name the file and the key."""
 
 from typing import Any, TypeVar
 
@@ -16,15 +16,21 @@ class StrictModel(BaseModel):
 
 
 def describe_errors(error: ValidationError) -> str:
-    """Put a validation error on one line."""
-    return "; ".join(
-        ": ".join(filter(None, [".".join(map(str, item["loc"])), item["msg"].removeprefix("Value error, ")]))
-        for item in error.errors()
-    )
+    """Return a validation error on one line, as `key.subkey: message; key: message`."""
+    descriptions = []
+    for problem in error.errors():
+        key = ".".join(str(part) for part in problem["loc"])
+        message = problem["msg"].removeprefix("Value error, ")
+        descriptions.append(f"{key}: {message}" if key else message)
+    return "; ".join(descriptions)
 
 
 def validate(kind: type[T], values: Any, *, origin: object) -> T:
-    """Check `values` against `kind`, naming `origin` if they are wrong."""
+    """Return `values` as an instance of the pydantic model `kind`.
+
+    Raises:
+        ConfigError: A value is wrong. The message starts with `origin`, which is usually the file's path.
+    """
     try:
         return kind.model_validate(values)
     except ValidationError as error:

@@ -7,10 +7,14 @@ from gfm_ros.core.errors import ConfigError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MICROSECOND = timedelta(microseconds=1)
+_MIN_YEAR = 2001
+"""A clock that was never set counts up from 1970, 1980 or 2000."""
+_MAX_YEAR = 2200
+"""A later year comes from damaged data. The limit also keeps date arithmetic from overflowing."""
 
 
 def machine_zone() -> str:
-    """Name this machine's time zone."""
+    """Return the IANA name of this machine's time zone, or raise `ConfigError` if it has none."""
     import tzlocal
 
     try:
@@ -20,6 +24,7 @@ def machine_zone() -> str:
 
 
 def parse_zone(name: str) -> tzinfo:
+    """Return the time zone with this IANA name, or raise `ConfigError`."""
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
@@ -27,6 +32,7 @@ def parse_zone(name: str) -> tzinfo:
 
 
 def parse_day(text: str) -> date:
+    """Read a day written as YYYY-MM-DD, or raise `ConfigError`."""
     try:
         return date.fromisoformat(text)
     except ValueError as error:
@@ -34,11 +40,15 @@ def parse_day(text: str) -> date:
 
 
 def parse_time(text: str, zone: tzinfo) -> datetime:
-    """Read an ISO time. One without an offset is in `zone`, and a bare day means its end."""
+    """Read an ISO 8601 time, or raise `ConfigError`.
+
+    A time without an offset is taken to be in `zone`. A day without a time means the end of that day.
+    """
     if len(text) <= len("YYYY-MM-DD"):
         return datetime.combine(parse_day(text), time.max, zone)
     try:
-        return in_zone(datetime.fromisoformat(text.replace("Z", "+00:00")), zone)
+        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))  # Python 3.10 does not read "Z".
+        return in_zone(moment, zone)
     except (ValueError, OverflowError) as error:
         raise ConfigError(
             f"'{text}' is not a time: write it as 2027-04-08T09:00, with an offset or without."
@@ -51,21 +61,25 @@ def in_zone(moment: datetime, zone: tzinfo) -> datetime:
 
 
 def end_of_day(moment: datetime, zone: tzinfo) -> datetime:
+    """Return the last microsecond of the day, in `zone`, on which a time falls."""
     return datetime.combine(moment.astimezone(zone), time.max, zone)
 
 
 def utc_now() -> datetime:
+    """Return the present time, in UTC."""
     return datetime.now(timezone.utc)
 
 
 def plausible_time(moment: datetime) -> datetime | None:
-    """Return None for a time from a clock that was never set, which counts up from 1970, 1980 or 2000."""
-    return moment if 2001 <= moment.year <= 2200 else None
+    """Return the time itself, or None if its year shows that the clock was never set or the data is damaged."""
+    return moment if _MIN_YEAR <= moment.year <= _MAX_YEAR else None
 
 
 def to_microseconds(moment: datetime) -> int:
+    """Return the microseconds since the Unix epoch of a time that has a zone."""
     return (moment - EPOCH) // _MICROSECOND
 
 
 def from_microseconds(count: int) -> datetime:
+    """Return the time, in UTC, that is this many microseconds after the Unix epoch."""
     return EPOCH + count * _MICROSECOND

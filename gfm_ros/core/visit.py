@@ -5,40 +5,57 @@ from dataclasses import dataclass
 from datetime import datetime
 
 _Z_95 = 1.959964
+"""The standard normal quantile for a two-sided 95% interval."""
 
 
 @dataclass(frozen=True)
 class Visit:
+    """The objects counted on one tree on one local day, and how precise their shares are."""
+
     time: datetime
     """When its last frame was taken."""
     frames: int
+    """How many frames it is made of."""
     counts: tuple[int, ...]
-    """Distinct objects in each of the crop's stages, calibrated if the store is."""
+    """The distinct objects in each of the crop's stages, calibrated if the store has a calibration."""
     crowding: float
-    """The number of objects in the frame of the average object."""
+    """The mean, over its objects, of the number of objects in the same frame: the size-weighted cluster size."""
     found: int | None = None
-    """How many the camera found, if the counts are calibrated."""
+    """How many objects the camera found, if `counts` are calibrated."""
 
     @property
     def objects(self) -> int:
-        """How many objects the shares rest on."""
-        return self.found if self.found is not None and any(self.counts) else sum(self.counts)
+        """The sample size behind the shares: the objects found before any calibration, or 0 if none is counted."""
+        if self.found is not None and any(self.counts):
+            return self.found
+        return sum(self.counts)
 
     def share_from(self, stage: int) -> float:
-        """The share at this stage or a later one."""
+        """Return the share of objects that are at the stage with this index or at a later one."""
         return sum(self.counts[stage:]) / sum(self.counts)
 
     def effective_objects(self, likeness: float) -> float:
-        """How many independent objects would say as much, by Kish's design effect with a frame as the cluster."""
-        return self.objects / (1 + likeness * (self.crowding - 1))
+        """Return the effective sample size, by Kish's design effect with each frame as a cluster.
+
+        Args:
+            likeness: The intraclass correlation between the stages of two objects in one frame.
+        """
+        design_effect = 1 + likeness * (self.crowding - 1)
+        return self.objects / design_effect
 
     def intervals(self, likeness: float) -> list[tuple[float, float]]:
-        """Wilson's 95% interval for each stage's share."""
-        spread = _Z_95**2 / self.effective_objects(likeness)
-        bounds = []
-        for count in self.counts:
-            share = count / sum(self.counts)
-            middle = (share + spread / 2) / (1 + spread)
-            half = math.sqrt(spread * (share * (1 - share) + spread / 4)) / (1 + spread)
-            bounds.append((max(0.0, min(share, middle - half)), min(1.0, max(share, middle + half))))
-        return bounds
+        """Return a 95% interval, as (low, high), for each stage's share. See `effective_objects` for `likeness`."""
+        sample_size = self.effective_objects(likeness)
+        total = sum(self.counts)
+        return [_wilson_interval(count / total, sample_size) for count in self.counts]
+
+
+def _wilson_interval(share: float, sample_size: float) -> tuple[float, float]:
+    """Return Wilson's 95% score interval for a proportion."""
+    z2_over_n = _Z_95**2 / sample_size
+    centre = (share + z2_over_n / 2) / (1 + z2_over_n)
+    half_width = math.sqrt(z2_over_n * (share * (1 - share) + z2_over_n / 4)) / (1 + z2_over_n)
+    # Rounding must not push a bound past the share itself, or outside 0 to 1.
+    low = max(0.0, min(share, centre - half_width))
+    high = min(1.0, max(share, centre + half_width))
+    return low, high

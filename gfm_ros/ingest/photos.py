@@ -1,57 +1,73 @@
-"""Read a photo file, with its time, position and aim from EXIF and XMP."""
+"""Read a photo file as a frame, with its time, position and camera angles from EXIF and XMP."""
 
-import math
 import re
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from PIL.ExifTags import GPS, IFD, Base
 
 from gfm_ros.core.camera import intrinsics_from_focal_length
-from gfm_ros.core.capture import CameraGeometry, Capture, Position, content_id
+from gfm_ros.core.capture import CameraGeometry, Capture, Intrinsics, content_id
 from gfm_ros.core.errors import FrameError
 from gfm_ros.core.frame import Frame, SkippedFrame
-from gfm_ros.core.times import plausible_time
+from gfm_ros.ingest.exif import Tags, read_number, read_position, read_time
 from gfm_ros.ingest.pictures import EncodedPicture
 from gfm_ros.ingest.xmp import Xmp
 from gfm_ros.io.images import open_photo
 
 MAX_FILE_BYTES = 2**30
-PHONE_ERROR_M = 8.0
+"""A photo's file is held in memory whole. This is enough for the largest photo, uncompressed at 8 bits a channel."""
+PHONE_POSITION_ERROR_M = 8.0
+"""The standard deviation assumed of a position that is not a drone's and states none. It is deliberately too coarse
+to choose a tree by."""
+_MAX_ASPECT_CHANGE = 0.02
+"""A photo whose aspect ratio has changed by more was cropped. Resizing changes it a little, by rounding the sides."""
 _EDITORS = re.compile(r"photoshop|lightroom|gimp|viewer|editor|snapseed|picasa|paint|irfan|acdsee|meitu|美图", re.I)
-_BAD_TAG = (KeyError, TypeError, ValueError, ZeroDivisionError)
+"""Parts of the names of programs that can rotate or crop a photo while keeping its metadata."""
+
+
+@dataclass(frozen=True)
+class _Metadata:
+    """What a photo's header says."""
+
+    size: tuple[int, int]
+    """The (width, height), which need not be upright."""
+    software: str
+    camera_tags: Tags
+    gps_tags: Tags
+    xmp: Xmp
 
 
 def read_photo(path: Path, origin: Capture) -> Frame | SkippedFrame:
-    """Read the file at `path`, whose source and folders are those of `origin`."""
+    """Read a photo without decoding its pixels. One that cannot be used gives a `SkippedFrame` with the reason.
+
+    Args:
+        path: The photo's file.
+        origin: A capture with the `source` and `folders` that the frame is to have.
+    """
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             return SkippedFrame(origin.source, "larger than the limit of 1 GiB")
         picture = EncodedPicture(path.read_bytes())
-        with open_photo(picture.data) as photo:
-            exif = photo.getexif()
-            details, gps = exif.get_ifd(IFD.Exif), exif.get_ifd(IFD.GPSInfo)
-            xmp, extent = Xmp(photo.info.get("xmp") or b""), photo.size
+        metadata = _read_metadata(picture.data)
     except OSError as error:
         return SkippedFrame(origin.source, error.strerror or str(error))
     except FrameError as error:
         return SkippedFrame(origin.source, str(error))
-    if xmp.text("imagesource").startswith(("Infrared", "MS_")) or xmp.text("bandname"):
+    if metadata.xmp.thermal_or_single_band:
         return SkippedFrame(origin.source, "a thermal or single-band picture")
-    edited = bool(_EDITORS.search(f"{exif.get(Base.Software)} {xmp.text('creatortool')}")) or _cropped(details, extent)
-    heading, pitch, roll = xmp.angles() or (None if xmp.from_drone else _number(gps, GPS.GPSImgDirection), None, None)
-    lens = None if edited else intrinsics_from_focal_length(_focal_mm(details, xmp))
+
+    edited = _saved_by_editor(metadata) or _cropped(metadata)
+    heading, pitch, roll = _angles(metadata)
+    intrinsics = None if edited else _intrinsics(metadata)
     capture = replace(
         origin,
         id=content_id(picture.data),
-        time=_time(details),
-        position=_position(gps) or _xmp_position(xmp),
+        time=read_time(metadata.camera_tags),
+        position=read_position(metadata.gps_tags) or metadata.xmp.position(),
         heading=heading,
-        geometry=CameraGeometry(pitch, roll, lens, _position_error(gps, xmp)),
+        geometry=CameraGeometry(pitch, roll, intrinsics, _position_error(metadata)),
         edited=edited,
         simulated=picture.simulated,
     )
@@ -59,66 +75,62 @@ def read_photo(path: Path, origin: Capture) -> Frame | SkippedFrame:
 
 
 def photo_time(path: Path) -> datetime | None:
-    """Read the capture time alone, from the file's header."""
-    with suppress(FrameError), open_photo(path) as photo:
-        return _time(photo.getexif().get_ifd(IFD.Exif))
-    return None
+    """Return a photo's capture time from its header alone, or None if it has none or cannot be read."""
+    try:
+        with open_photo(path) as photo:
+            return read_time(photo.getexif().get_ifd(IFD.Exif))
+    except FrameError:
+        return None
 
 
-def _time(tags: Mapping[int, Any]) -> datetime | None:
-    """EXIF's plain DateTime is not used: it says when the file was last edited."""
-    for when, offset in (
-        (Base.DateTimeOriginal, Base.OffsetTimeOriginal),
-        (Base.DateTimeDigitized, Base.OffsetTimeDigitized),
-    ):
-        with suppress(*_BAD_TAG):
-            text = str(tags[when]).strip("\0 ").replace("-", ":").replace("/", ":").replace("T", " ")
-            time = datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S")
-            with suppress(*_BAD_TAG):
-                time = time.replace(tzinfo=datetime.strptime(str(tags[offset]).strip("\0 "), "%z").tzinfo)
-            return plausible_time(time)
-    return None
+def _read_metadata(data: bytes) -> _Metadata:
+    with open_photo(data) as photo:
+        exif = photo.getexif()
+        return _Metadata(
+            size=photo.size,
+            software=str(exif.get(Base.Software, "")),
+            camera_tags=exif.get_ifd(IFD.Exif),
+            gps_tags=exif.get_ifd(IFD.GPSInfo),
+            xmp=Xmp(photo.info.get("xmp") or b""),
+        )
 
 
-def _cropped(tags: Mapping[int, Any], extent: tuple[int, int]) -> bool:
-    """A photo that was only shrunk keeps its shape, and its angles of view."""
-    width, height = _number(tags, Base.ExifImageWidth), _number(tags, Base.ExifImageHeight)
-    return bool(width and height and abs(max(width, height) / min(width, height) - max(extent) / min(extent)) > 0.02)
+def _saved_by_editor(metadata: _Metadata) -> bool:
+    programs = (metadata.software, metadata.xmp.text("creatortool"))
+    return any(_EDITORS.search(program) for program in programs)
 
 
-def _focal_mm(tags: Mapping[int, Any], xmp: Xmp) -> float | None:
-    """As on 35 mm film. DJI's calibration is in pixels of the original size, whose middle it also gives."""
-    focal, x, y = (xmp.number(f"calibrated{name}") for name in ("focallength", "opticalcenterx", "opticalcentery"))
-    if focal and x and y:
-        return focal / math.hypot(x, y) * math.hypot(18, 12)
-    return _number(tags, Base.FocalLengthIn35mmFilm)
+def _cropped(metadata: _Metadata) -> bool:
+    """Return whether the shape differs from what the camera recorded. A photo that was only reduced keeps its shape."""
+    original_width = read_number(metadata.camera_tags, Base.ExifImageWidth)
+    original_height = read_number(metadata.camera_tags, Base.ExifImageHeight)
+    if not (original_width and original_height):
+        return False
+    original_aspect = max(original_width, original_height) / min(original_width, original_height)
+    aspect = max(metadata.size) / min(metadata.size)
+    return abs(original_aspect - aspect) > _MAX_ASPECT_CHANGE
 
 
-def _position_error(tags: Mapping[int, Any], xmp: Xmp) -> float | None:
-    stated = max(xmp.number("rtkstdlat") or 0, xmp.number("rtkstdlon") or 0) or _number(tags, GPS.GPSHPositioningError)
-    return stated if stated and stated > 0 else None if xmp.from_drone or not tags else PHONE_ERROR_M
+def _angles(metadata: _Metadata) -> tuple[float | None, float | None, float | None]:
+    """Return the heading, pitch and roll: a drone's from its gimbal, or another camera's heading from its compass."""
+    if metadata.xmp.from_drone:
+        return metadata.xmp.angles() or (None, None, None)
+    return read_number(metadata.gps_tags, GPS.GPSImgDirection), None, None
 
 
-def _xmp_position(xmp: Xmp) -> Position | None:
-    lat, lon = xmp.number("gpslatitude", "latitude"), xmp.number("gpslongitude", "gpslongtitude", "longitude")
-    return None if lat is None or lon is None else Position.checked(lat, lon, xmp.number("absolutealtitude"))
+def _intrinsics(metadata: _Metadata) -> Intrinsics | None:
+    """Return the intrinsics from a drone's calibration, or else from the nominal focal length."""
+    focal_mm = metadata.xmp.focal_mm()
+    if focal_mm is None:
+        focal_mm = read_number(metadata.camera_tags, Base.FocalLengthIn35mmFilm)
+    return intrinsics_from_focal_length(focal_mm)
 
 
-def _number(tags: Mapping[int, Any], tag: int) -> float | None:
-    with suppress(*_BAD_TAG):
-        return value if math.isfinite(value := float(tags[tag])) else None
-    return None
-
-
-def _position(tags: Mapping[int, Any]) -> Position | None:
-    def degrees(value: int, hemisphere: int) -> float:
-        size = sum(float(part) / 60**place for place, part in enumerate(tags[value]))
-        return -size if str(tags[hemisphere]).startswith(("S", "W")) else size
-
-    altitude = _number(tags, GPS.GPSAltitude)
-    if altitude and tags.get(GPS.GPSAltitudeRef) in {1, b"\x01"}:
-        altitude = -altitude
-    with suppress(*_BAD_TAG):
-        lat, lon = degrees(GPS.GPSLatitude, GPS.GPSLatitudeRef), degrees(GPS.GPSLongitude, GPS.GPSLongitudeRef)
-        return Position.checked(lat, lon, altitude)
-    return None
+def _position_error(metadata: _Metadata) -> float | None:
+    """Return the standard deviation of the position in metres. None leaves it to the default for a drone."""
+    stated = metadata.xmp.rtk_error() or read_number(metadata.gps_tags, GPS.GPSHPositioningError)
+    if stated is not None and stated > 0:
+        return stated
+    if metadata.xmp.from_drone or not metadata.gps_tags:
+        return None
+    return PHONE_POSITION_ERROR_M

@@ -17,90 +17,156 @@ from gfm_ros.core.settings import Rig
 from gfm_ros.ingest.photos import photo_time, read_photo
 from gfm_ros.io.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES, walk
 
+DETECTIONS_SUFFIXES = frozenset({".jsonl", ".ndjson", ".json"})
 _BAG_SUFFIXES = frozenset({".db3", ".mcap", ".bag", ".zstd"})
 _MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES
-DETECTIONS_SUFFIXES = frozenset({".jsonl", ".ndjson", ".json"})
+
+_URL_SCHEME = re.compile(r"[a-z][a-z0-9+]+://")
+_DEVICE_NUMBER = re.compile(r"\d")
+_TOPIC_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
 
 class Kind(Enum):
+    """The kinds of source."""
+
     FILES = auto()
+    """A photo, a video, or a folder of them."""
     BAG = auto()
     DETECTIONS = auto()
+    """A detections file, which has no pictures."""
     DEVICE = auto()
+    """A camera that is attached to this machine."""
     STREAM = auto()
     TOPIC = auto()
 
 
 def kind_of(name: str) -> Kind:
-    """A name that is no file, device or URL is taken for a topic if it could be one."""
-    if re.match(r"[a-z][a-z0-9+]+://", name):
+    """Return the kind of source that a name refers to.
+
+    A name that is no URL, device or existing path is taken for a ROS topic, if it is a valid topic name.
+
+    Raises:
+        SourceError: It does not exist, or is a file of an unknown kind.
+    """
+    if _URL_SCHEME.match(name):
         return Kind.STREAM
     path = Path(name).expanduser()
-    if name.startswith(("/dev/video", "/dev/v4l/")) or (re.fullmatch(r"\d", name) and not path.exists()):
+    if name.startswith(("/dev/video", "/dev/v4l/")):
         return Kind.DEVICE
     if not name or not path.exists():
-        if re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII):
+        if _DEVICE_NUMBER.fullmatch(name):
+            return Kind.DEVICE
+        if _TOPIC_NAME.fullmatch(name):
             return Kind.TOPIC
         raise SourceError(f"'{name}' does not exist.")
     if path.is_dir():
         return Kind.BAG if (path / "metadata.yaml").is_file() else Kind.FILES
-    if path.suffix.lower() in DETECTIONS_SUFFIXES:
+    suffix = path.suffix.lower()
+    if suffix in DETECTIONS_SUFFIXES:
         return Kind.DETECTIONS
-    if path.suffix.lower() in _BAG_SUFFIXES:
+    if suffix in _BAG_SUFFIXES:
         return Kind.BAG
-    if path.suffix.lower() in _MEDIA_SUFFIXES:
+    if suffix in _MEDIA_SUFFIXES:
         return Kind.FILES
     raise SourceError(f"{name} is not a photo, video, bag or detections file.")
 
 
 def open_source(name: str, clock: Callable[[], datetime], *, rig: Rig | None = None, by_day: bool = False) -> Source:
-    """Open anything that has pictures, except a topic. `clock` times live frames.
+    """Open any source of pictures, except a ROS topic.
 
-    A folder is read in name order, or with `by_day` one capture day after another.
+    Args:
+        name: A photo, video, folder, bag, camera device or stream URL.
+        clock: Gives the time of each frame from a device or stream.
+        rig: The camera's mounting and lens, for files and bags.
+        by_day: Read a folder one capture day after another, instead of in name order. Videos and undated photos
+            then come last.
+
+    Raises:
+        SourceError: The source does not exist, cannot be opened or has no pictures.
     """
-    kind, rig = kind_of(name), rig or Rig()
+    kind = kind_of(name)
+    rig = rig or Rig()
     if kind is Kind.TOPIC:
         raise SourceError(f"'{name}' does not exist. If it is a ROS topic, use 'gfm live' or the launch file.")
     if kind is Kind.DETECTIONS:
         raise SourceError(f"{name} holds detections, not pictures: add it to a season with 'gfm survey'.")
-    if kind in {Kind.STREAM, Kind.DEVICE}:
-        from gfm_ros.ingest import video
+    # The readers of video and bags are slow to import, and a folder of photos needs neither.
+    if kind is Kind.STREAM:
+        from gfm_ros.ingest.live import stream_frames
 
-        return Source((video.stream_frames if kind is Kind.STREAM else video.device_frames)(name, clock))
+        return Source(stream_frames(name, clock))
+    if kind is Kind.DEVICE:
+        from gfm_ros.ingest.live import device_frames
 
-    path = Path(os.path.abspath(Path(name).expanduser()))  # noqa: PTH100 - a link keeps the name that the user gave it
+        return Source(device_frames(name, clock))
+
+    # Links are not resolved, so that they keep the names that the user gave them.
+    path = Path(os.path.abspath(Path(name).expanduser()))  # noqa: PTH100
     if kind is Kind.BAG:
         from gfm_ros.ingest.bags import open_bag
 
         return open_bag(path, origin_of(path, path.parent), rig)
-    root, files = (path, list(walk(path, _MEDIA_SUFFIXES))) if path.is_dir() else (path.parent, [path])
-    if not files:
-        bag = next(walk(path, _BAG_SUFFIXES), None)
-        raise SourceError(f"{name} holds no photos or videos." + (f" To read a bag, name it: {bag}" if bag else ""))
-    if by_day:
-        files.sort(key=lambda file: time.date() if (time := photo_time(file)) else date.max)
-    only_photos = all(file.suffix.lower() in PHOTO_SUFFIXES for file in files)
-    frames = (
-        replace(each, capture=apply_rig(each.capture, rig)) if isinstance(each, Frame) else each
-        for each in _read_files(files, root)
-    )
-    return Source(frames, len(files) if only_photos else None)
-
-
-def _read_files(files: list[Path], root: Path) -> Iterator[Frame | SkippedFrame]:
-    for path in files:
-        if path.suffix.lower() in PHOTO_SUFFIXES:
-            yield read_photo(path, origin_of(path, root))
-        else:
-            from gfm_ros.ingest.video import video_frames
-
-            yield from video_frames(path, origin_of(path, root))
+    return _open_files(name, path, rig, by_day)
 
 
 def origin_of(path: Path, root: Path) -> Capture:
-    """Names are made the same text on every system; bytes that are not UTF-8 are spelt out."""
-    top, *parts = (
-        unicodedata.normalize("NFC", os.fsencode(part).decode("utf-8", "backslashreplace"))
-        for part in (root.name, *path.relative_to(root).parts)
-    )
-    return Capture(id="", source="/".join(parts), folders=(top, *parts[:-1]))
+    """Return a capture that has only the `source` and `folders` of a file, for a reader to complete.
+
+    Args:
+        path: The file.
+        root: The folder that the user gave, which the file is somewhere under.
+    """
+    parts = [_portable_name(part) for part in path.relative_to(root).parts]
+    return Capture(id="", source="/".join(parts), folders=(_portable_name(root.name), *parts[:-1]))
+
+
+def _portable_name(name: str) -> str:
+    """Return a file's name as text that is the same on every system. Bytes that are not UTF-8 become escapes."""
+    text = os.fsencode(name).decode("utf-8", "backslashreplace")
+    return unicodedata.normalize("NFC", text)
+
+
+def _open_files(name: str, path: Path, rig: Rig, by_day: bool) -> Source:
+    """Open a photo, a video or a folder of them. `name` is the path as the user wrote it."""
+    if path.is_dir():
+        root = path
+        files = list(walk(path, _MEDIA_SUFFIXES))
+    else:
+        root = path.parent
+        files = [path]
+    if not files:
+        message = f"{name} holds no photos or videos."
+        bag = next(walk(path, _BAG_SUFFIXES), None)
+        if bag:
+            message += f" To read a bag, name it: {bag}"
+        raise SourceError(message)
+    if by_day:
+        files.sort(key=_capture_day)
+    total = len(files) if all(_is_photo(file) for file in files) else None
+    return Source(_read_files(files, root, rig), total)
+
+
+def _is_photo(path: Path) -> bool:
+    return path.suffix.lower() in PHOTO_SUFFIXES
+
+
+def _capture_day(path: Path) -> date:
+    time = photo_time(path)
+    return time.date() if time else date.max
+
+
+def _read_files(files: list[Path], root: Path, rig: Rig) -> Iterator[Frame | SkippedFrame]:
+    for path in files:
+        for frame in _read_file(path, origin_of(path, root)):
+            if isinstance(frame, Frame):
+                frame = replace(frame, capture=apply_rig(frame.capture, rig))
+            yield frame
+
+
+def _read_file(path: Path, origin: Capture) -> Iterator[Frame | SkippedFrame]:
+    if _is_photo(path):
+        yield read_photo(path, origin)
+    else:
+        from gfm_ros.ingest.video import video_frames
+
+        yield from video_frames(path, origin)

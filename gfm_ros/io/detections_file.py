@@ -1,7 +1,11 @@
-"""The detections file: JSON Lines, one frame a line.
+"""Read and write detections files: JSON Lines, with one frame on each line.
 
-A line's identity is its source, time and tree. A line that we wrote also names the photo's content, so that importing
-both counts once; that `id` is sealed with the other three, and lapses if one of them is edited.
+A frame must be counted once, however often it is imported, so each line needs a frame id:
+
+- A line that gfm_ros wrote has `"id": "CONTENT:CHECKSUM"`. CONTENT is the id of the photo itself, so that importing
+  both the photo and the line counts one frame. CHECKSUM covers the line's source, time and tree. If one of those was
+  edited, the line is taken to describe another frame, and its `id` is ignored.
+- Any other line is identified by its source, time and tree or, if it lacks a source or a time, by its whole text.
 """
 
 import json
@@ -9,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 
@@ -20,35 +24,46 @@ from gfm_ros.core.observation import FrameFeatures, Observation
 from gfm_ros.core.schema import describe_errors
 from gfm_ros.core.times import plausible_time, to_microseconds
 
-_SEAL = 8
-MAX_LINE = 2**24
-_Pixel = Annotated[float, Field(ge=-1e7, le=1e7)]
+MAX_LINE_CHARS = 16 * 2**20
+"""Bounds the memory that a file without line ends can claim, and leaves room for over 100,000 objects in a frame."""
+_MAX_COORDINATE_PX = 10**7
+"""Far beyond any image, yet small enough for a box's area to be finite in 32-bit floats."""
+_CHECKSUM_CHARS = 8
+"""Hexadecimal digits of the checksum in an `id`. It has only to notice an edit, not to resist forgery."""
+_BOX_DECIMALS = 1
+"""Boxes are written to a tenth of a pixel. More digits would only lengthen the file."""
+_SCORE_DECIMALS = 3
+"""Scores are written to a thousandth, for the same reason."""
+
+_Coordinate = Annotated[float, Field(ge=-_MAX_COORDINATE_PX, le=_MAX_COORDINATE_PX)]
 
 
 class _Record(BaseModel):
+    """A JSON object in the file. Unknown keys are ignored, since other programs may add their own."""
+
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class _Object(_Record):
-    box: tuple[_Pixel, _Pixel, _Pixel, _Pixel]
+class _ObjectRecord(_Record):
+    box: tuple[_Coordinate, _Coordinate, _Coordinate, _Coordinate]
     stage: str
     score: float | None = Field(None, ge=0, le=1)
 
 
-class _Position(_Record):
+class _PositionRecord(_Record):
     lat: float | None = Field(None, ge=-90, le=90)
     lon: float | None = Field(None, ge=-180, le=180)
     alt: float | None = None
 
 
-class _Line(_Record):
+class _FrameRecord(_Record):
     source: str | None = None
     id: str | None = None
     time: datetime | None = None
     tree: str | None = None
-    width: int | None = Field(None, gt=0, le=10**7)
-    height: int | None = Field(None, gt=0, le=10**7)
-    position: _Position | None = None
+    width: int | None = Field(None, gt=0, le=_MAX_COORDINATE_PX)
+    height: int | None = Field(None, gt=0, le=_MAX_COORDINATE_PX)
+    position: _PositionRecord | None = None
     heading: float | None = None
     pitch: float | None = Field(None, ge=-180, le=180)
     roll: float | None = None
@@ -60,83 +75,120 @@ class _Line(_Record):
     tags: tuple[str, ...] | None = None
     simulated: bool | None = None
     model: str | None = None
-    detections: list[_Object]
+    detections: list[_ObjectRecord]
 
 
 def to_line(observation: Observation) -> str:
-    """Write one frame, without the line end."""
-    capture, found = observation.capture, observation.detections
+    """Return one frame as a line of a detections file, without the line end."""
+    capture = observation.capture
     width, height = observation.size or (None, None)
-    rows = zip(
-        found.xyxy.astype(float).round(1).tolist(), found.class_id.tolist(), found.confidence.tolist(), strict=True
-    )
+    checksum = _metadata_hash(capture.source, capture.time, capture.tree)[:_CHECKSUM_CHARS]
     record = {
         "source": capture.source,
-        "id": f"{capture.id}:{_identity(capture.source, capture.time, capture.tree)[:_SEAL]}",
-        "time": capture.time and capture.time.isoformat(),
+        "id": f"{capture.id}:{checksum}",
+        "time": capture.time.isoformat() if capture.time else None,
         "tree": capture.tree,
         "width": width,
         "height": height,
-        "position": capture.position and asdict(capture.position),
+        "position": asdict(capture.position) if capture.position else None,
         "heading": capture.heading,
         **capture.geometry.as_record(),
-        **{name: getattr(observation.features, name) for name in ("scale", "sharpness", "tags")},
+        "scale": observation.features.scale,
+        "sharpness": observation.features.sharpness,
+        "tags": observation.features.tags,
         "simulated": capture.simulated,
         "model": observation.model,
-        "detections": [{"box": box, "stage": found.stages[label], "score": round(p, 3)} for box, label, p in rows],
+        "detections": _object_records(observation.detections),
     }
     return json.dumps(record, ensure_ascii=False)
 
 
+def _object_records(found: Detections) -> list[dict[str, Any]]:
+    boxes = found.xyxy.astype(float).round(_BOX_DECIMALS).tolist()
+    return [
+        {"box": box, "stage": found.stages[class_id], "score": round(score, _SCORE_DECIMALS)}
+        for box, class_id, score in zip(boxes, found.class_id.tolist(), found.confidence.tolist(), strict=True)
+    ]
+
+
 def read_observations(path: Path) -> Iterator[Observation]:
-    """Read a detections file. Each frame's `stages` are just those that occur in it."""
+    """Yield the frames of a detections file. Each frame's `stages` are only those that occur in it.
+
+    Raises:
+        SourceError: The file cannot be read, or a line is wrong. The frames before that line have been yielded.
+    """
+    for number, line in _numbered_lines(path):
+        try:
+            record = _FrameRecord.model_validate_json(line)
+        except ValidationError as error:
+            raise SourceError(f"{path}:{number}: {describe_errors(error)}") from error
+        yield Observation(
+            _capture(record, line, default_source=f"{path.name}:{number}"),
+            (record.width, record.height) if record.width and record.height else None,
+            _detections(record.detections),
+            record.model or "",
+            FrameFeatures(record.scale, record.sharpness, record.tags or ()),
+        )
+
+
+def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield each line that is not blank, after its number."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            for number, text in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
-                if len(text) == MAX_LINE:
+            number = 0
+            while line := file.readline(MAX_LINE_CHARS):
+                number += 1
+                if len(line) == MAX_LINE_CHARS:
                     raise SourceError(f"{path}:{number}: the line is longer than the limit of 16 MiB.")
-                if text.strip():
-                    yield _observation(_Line.model_validate_json(text), text, f"{path.name}:{number}")
-    except ValidationError as error:
-        raise SourceError(f"{path}:{number}: {describe_errors(error)}") from error
+                if line.strip():
+                    yield number, line
     except (OSError, UnicodeDecodeError) as error:
         raise SourceError(f"{path} cannot be read as UTF-8 text: {error}") from error
 
 
-def _identity(source: str | None, time: datetime | None, tree: str | None) -> str:
-    return content_id(source or "", str(to_microseconds(time) if time and time.tzinfo else time), tree or "")
-
-
-def _observation(line: _Line, text: str, where: str) -> Observation:
-    time = line.time and plausible_time(line.time)
-    identity, (photo, _, seal) = _identity(line.source, time, line.tree), (line.id or "").partition(":")
-    if seal == identity[:_SEAL]:
-        identity = photo
-    elif not (line.source and time):
-        # Without a time, a reused file name would pass for the same frame.
-        identity = content_id(text.strip())
-    place = line.position or _Position()
-    capture = Capture(
-        id=identity,
-        source=line.source or where,
-        camera=camera_named_in(line.source or ""),
+def _capture(record: _FrameRecord, line: str, default_source: str) -> Capture:
+    time = plausible_time(record.time) if record.time else None
+    intrinsics = Intrinsics(*record.lens) if record.lens else None
+    return Capture(
+        id=_frame_id(record, time, line),
+        source=record.source or default_source,
+        camera=camera_named_in(record.source or ""),
         time=time,
-        tree=line.tree or None,
-        position=None if place.lat is None or place.lon is None else Position.checked(place.lat, place.lon, place.alt),
-        heading=line.heading,
-        geometry=CameraGeometry(
-            line.pitch, line.roll, line.lens and Intrinsics(*line.lens), line.position_error, line.heading_error
-        ),
-        simulated=bool(line.simulated),
+        tree=record.tree or None,
+        position=_position(record.position),
+        heading=record.heading,
+        geometry=CameraGeometry(record.pitch, record.roll, intrinsics, record.position_error, record.heading_error),
+        simulated=bool(record.simulated),
     )
-    stages = list(dict.fromkeys(each.stage for each in line.detections))
-    detections = Detections.of(
-        stages,
-        [each.box for each in line.detections],
-        [stages.index(each.stage) for each in line.detections],
-        [1.0 if each.score is None else each.score for each in line.detections],
-    )
-    size = (line.width, line.height) if line.width and line.height else None
-    return Observation(
-        capture, size, detections, line.model or "", FrameFeatures(line.scale, line.sharpness, line.tags or ())
-    )
+
+
+def _frame_id(record: _FrameRecord, time: datetime | None, line: str) -> str:
+    """Identify a line's frame by the rules at the top of this module."""
+    metadata_hash = _metadata_hash(record.source, time, record.tree)
+    photo_id, _, checksum = (record.id or "").partition(":")
+    if checksum == metadata_hash[:_CHECKSUM_CHARS]:
+        return photo_id
+    if record.source and time:
+        return metadata_hash
+    # Cameras reuse file names, so without a time two different frames could have the same metadata.
+    return content_id(line.strip())
+
+
+def _metadata_hash(source: str | None, time: datetime | None, tree: str | None) -> str:
+    """Hash a frame's source, time and tree. One instant gives one hash, in whichever zone it is written."""
+    instant = to_microseconds(time) if time and time.tzinfo else time
+    return content_id(source or "", str(instant), tree or "")
+
+
+def _position(record: _PositionRecord | None) -> Position | None:
+    if record is None or record.lat is None or record.lon is None:
+        return None
+    return Position.checked(record.lat, record.lon, record.alt)
+
+
+def _detections(records: list[_ObjectRecord]) -> Detections:
+    stages = list(dict.fromkeys(record.stage for record in records))
+    boxes = [record.box for record in records]
+    class_ids = [stages.index(record.stage) for record in records]
+    scores = [1.0 if record.score is None else record.score for record in records]
+    return Detections.of(stages, boxes, class_ids, scores)

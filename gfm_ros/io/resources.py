@@ -14,12 +14,22 @@ def shipped_folder(folder: str) -> Path:
 
 
 def shipped_names(folder: str, suffix: str) -> list[str]:
-    """List the names that `locate` accepts."""
+    """Return the sorted names, without the suffix, of the files in a shipped folder."""
     return sorted(path.stem for path in shipped_folder(folder).glob(f"*{suffix}"))
 
 
 def locate(name_or_path: str | Path, *, folder: str, suffix: str, kind: str) -> Path:
-    """Resolve a shipped name, or else a path, to a file."""
+    """Return the file that a shipped name or a path refers to. A shipped name wins over a file of the same name.
+
+    Args:
+        name_or_path: What the user gave.
+        folder: The shipped folder to look in.
+        suffix: The suffix of the shipped files, with the dot.
+        kind: What to call the file in an error message, such as "crop".
+
+    Raises:
+        ConfigError: There is no such file.
+    """
     names = shipped_names(folder, suffix)
     if str(name_or_path) in names:
         return shipped_folder(folder) / f"{name_or_path}{suffix}"

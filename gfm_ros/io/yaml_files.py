@@ -10,23 +10,31 @@ from gfm_ros.core.schema import T, validate
 from gfm_ros.io.text import read_text
 
 MAX_YAML_BYTES = 2**20
+"""Far more than any settings file needs. The parser is slow, so a wrongly chosen large file is refused at once."""
 
 
-class _Loader(yaml.BaseLoader):
+class _UniqueKeyLoader(yaml.BaseLoader):
+    """Refuses a key that is set twice, where PyYAML would silently keep the last value."""
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """PyYAML lets the last of two equal keys win, unnoticed."""
         seen = set()
         for key, _ in node.value:
-            if isinstance(key.value, str) and key.value in seen:
+            if not isinstance(key.value, str):  # A list or mapping as a key, which the base class refuses.
+                continue
+            if key.value in seen:
                 raise yaml.MarkedYAMLError(problem=f"'{key.value}' is set twice", problem_mark=key.start_mark)
-            seen.add(key.value if isinstance(key.value, str) else None)
+            seen.add(key.value)
         return super().construct_mapping(node, deep)
 
 
 def read_yaml(path: Path) -> Any:
-    """Read a YAML file with every scalar left as text, so that a stage called `no` or `007` keeps its name."""
+    """Read a YAML file with every scalar left as text, so that a stage called `no` or `007` keeps its name.
+
+    Raises:
+        ConfigError: The file cannot be read, or is not YAML.
+    """
     try:
-        return yaml.load(read_text(path, MAX_YAML_BYTES), _Loader)
+        return yaml.load(read_text(path, MAX_YAML_BYTES), _UniqueKeyLoader)
     except yaml.MarkedYAMLError as error:
         # PyYAML's own text quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -36,5 +44,9 @@ def read_yaml(path: Path) -> Any:
 
 
 def load_yaml(kind: type[T], path: Path) -> T:
-    """Read and check a YAML file."""
+    """Read a YAML file as the pydantic model `kind`.
+
+    Raises:
+        ConfigError: The file cannot be read, or a value in it is wrong.
+    """
     return validate(kind, read_yaml(path), origin=path)

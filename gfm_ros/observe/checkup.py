@@ -1,77 +1,113 @@
-"""Find what is wrong with a capture, and say what to change. `gfm doctor` and the detector node share this."""
+"""Find what is wrong with the way frames are taken, and say what to change, for `gfm doctor` and the detector node."""
 
 import math
 from collections import Counter, deque
 from datetime import datetime, timedelta, timezone
+from typing import NamedTuple
 
 import numpy as np
 
+from gfm_ros.core.capture import Capture
 from gfm_ros.core.observation import Observation
 from gfm_ros.core.times import in_zone
 from gfm_ros.trees.crowns import why_no_rays
 
-WANTED_PX = 16
-"""How long an object should be as the network sees it."""
-_RECENT = 200
+RECOMMENDED_OBJECT_PX = 16
+"""How long an object should be at the network's input: two cells of its finest output grid."""
+_MIN_SHARE_OF_RECOMMENDED = 0.75
+"""Objects are reported as too small only below this share of that length, so that a near miss is not reported."""
+_RECENT_FRAMES = 200
+"""How many frames are judged. With more, the advice is steadier, but a corrected problem is reported for longer."""
+_MAX_CLOCK_LEAD = timedelta(days=1)
+"""A frame may be dated this far ahead, because a time without a zone is compared as if it were UTC."""
+
+
+class _CheckedFrame(NamedTuple):
+    problems: list[str]
+    """Each continues a sentence that starts "3 of 10 frames"."""
+    object_px: float | None
+    """The median length of its objects at the network's input, if it can be measured."""
 
 
 class CaptureCheck:
-    """Judges the latest frames that it was given."""
+    """Collects the problems of the most recent frames, and sums them up as advice."""
 
     def __init__(self) -> None:
-        self._frames: deque[tuple[list[str], float]] = deque(maxlen=_RECENT)
+        self._frames: deque[_CheckedFrame] = deque(maxlen=_RECENT_FRAMES)
 
     def add(self, seen: Observation, now: datetime | None, *, named: bool) -> None:
-        """`named` says that the frame's tree is known without its pose. Without `now`, times are not judged."""
-        capture, faults = seen.capture, []
-        if now and not capture.time:
-            faults.append("carry no capture time: set the camera's clock, or give their day with --date")
-        elif (
-            now
-            and capture.time
-            and not capture.simulated
-            and in_zone(capture.time, timezone.utc) - now > timedelta(days=1)
-        ):
-            faults.append("are dated in the future: set the camera's clock, or this machine's")
+        """Check one frame.
+
+        Args:
+            seen: The frame's observation.
+            now: The present time, or None to leave the frame's time unchecked.
+            named: Whether the frame's tree is known without its pose, as from a folder or a tree id.
+        """
+        problems = _time_problems(seen.capture, now) if now else []
         if seen.features.blurred:
-            faults.append("are blurred or blank, and are not evidence: hold still, or use a faster shutter")
-        if capture.edited:
-            faults.append("were saved by an editor, so their angles are not trusted: use the camera's own files")
-        if not (named or seen.features.tags) and (reason := why_no_rays(capture)):
-            faults.append(f"name no tree, and {reason}: put them in a folder for each tree, or use tags or a tree id")
-        measurable = len(seen.detections) and not seen.features.blurred
-        length = np.median(seen.detections.lengths()) * (seen.features.scale or 1) if measurable else math.nan
-        self._frames.append((faults, float(length)))
+            problems.append("are blurred or blank, and are not evidence: hold still, or use a faster shutter")
+        if seen.capture.edited:
+            problems.append("were saved by an editor, so their angles are not trusted: use the camera's own files")
+        if not named and not seen.features.tags:
+            reason = why_no_rays(seen.capture)
+            if reason:
+                problems.append(
+                    f"name no tree, and {reason}: put them in a folder for each tree, or use tags or a tree id"
+                )
+        self._frames.append(_CheckedFrame(problems, _median_object_px(seen)))
 
     def findings(self, *, objects: bool = True) -> list[str]:
-        """Without `objects`, leave out what depends on the model."""
-        frames = list(self._frames)
-        faults = Counter(fault for each, _ in frames for fault in each)
-        found = [f"{count} of {len(frames)} frames {fault}." for fault, count in faults.most_common()]
-        if not objects:
-            return found
-        lengths = [length for _, length in frames if not math.isnan(length)]
-        if lengths and (typical := float(np.median(lengths))) < 0.75 * WANTED_PX:
-            found.append(
-                f"Objects are about {typical:.0f} px long as the model sees them, and should be {WANTED_PX}: "
-                f"come to {typical / WANTED_PX:.0%} of the distance, or zoom in {WANTED_PX / typical:.1f} times."
-            )
-        elif frames and not lengths:
-            found.append(
-                "Nothing was found in any frame: come closer or zoom in, or check that the model fits the crop."
-            )
-        return found
+        """Return a sentence of advice for each problem, the most frequent first.
+
+        Args:
+            objects: Whether to add advice on the objects found, which depends on the model.
+        """
+        frames = list(self._frames)  # A copy, since another thread may be adding frames.
+        counts = Counter(problem for frame in frames for problem in frame.problems)
+        advice = [f"{count} of {len(frames)} frames {problem}." for problem, count in counts.most_common()]
+        if objects and frames:
+            advice += _object_advice(frames)
+        return advice
 
 
 def working_range(seen: Observation, object_mm: float) -> float | None:
-    """The distance in metres within which this camera shows such objects large enough."""
-    if not (seen.capture.geometry.intrinsics and seen.size and seen.features.scale):
+    """Return the distance in metres up to which a frame's camera shows objects of this length large enough.
+
+    It is None if the frame's focal length, size or scale is unknown.
+    """
+    intrinsics = seen.capture.geometry.intrinsics
+    if not (intrinsics and seen.size and seen.features.scale):
         return None
-    return (
-        seen.capture.geometry.intrinsics[0]
-        * math.hypot(*seen.size)
-        * seen.features.scale
-        * object_mm
-        / 1000
-        / WANTED_PX
-    )
+    network_focal_px = intrinsics.fx * math.hypot(*seen.size) * seen.features.scale
+    object_px_at_one_metre = network_focal_px * object_mm / 1000
+    return object_px_at_one_metre / RECOMMENDED_OBJECT_PX
+
+
+def _time_problems(capture: Capture, now: datetime) -> list[str]:
+    if capture.time is None:
+        return ["carry no capture time: set the camera's clock, or give their day with --date"]
+    if not capture.simulated and in_zone(capture.time, timezone.utc) - now > _MAX_CLOCK_LEAD:
+        return ["are dated in the future: set the camera's clock, or this machine's"]
+    return []
+
+
+def _median_object_px(seen: Observation) -> float | None:
+    if len(seen.detections) == 0 or seen.features.blurred:
+        return None
+    scale = seen.features.scale or 1
+    return float(np.median(seen.detections.lengths()) * scale)
+
+
+def _object_advice(frames: list[_CheckedFrame]) -> list[str]:
+    lengths = [frame.object_px for frame in frames if frame.object_px is not None]
+    if not lengths:
+        return ["Nothing was found in any frame: come closer or zoom in, or check that the model fits the crop."]
+    typical_px = float(np.median(lengths))
+    if typical_px >= _MIN_SHARE_OF_RECOMMENDED * RECOMMENDED_OBJECT_PX:
+        return []
+    distance_share = typical_px / RECOMMENDED_OBJECT_PX
+    zoom = RECOMMENDED_OBJECT_PX / typical_px
+    return [
+        f"Objects are about {typical_px:.0f} px long as the model sees them, and should be {RECOMMENDED_OBJECT_PX}: "
+        f"come to {distance_share:.0%} of the distance, or zoom in {zoom:.1f} times."
+    ]
