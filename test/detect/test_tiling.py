@@ -22,7 +22,7 @@ INFO = ModelInfo(stages=("a",), size=512, photo_size=640, object_size=50, box_bi
 @given(st.integers(1, 9000), st.integers(1, 9000), st.floats(0, 1), st.floats(0, 1))
 def test_tiles_of_one_shape_show_any_small_object_whole(width, height, x, y):
     level = lay_out((width, height), INFO)
-    assert len({tuple(each) for each in level.tiles[:, 2:] - level.tiles[:, :2]}) == 1
+    assert len({tuple(shape) for shape in level.tiles[:, 2:] - level.tiles[:, :2]}) == 1
     assert [*level.tiles.min(axis=0)[:2], *level.tiles.max(axis=0)[2:]] == [0, 0, width, height]
     box = np.array([x * width - 24, y * height - 24, x * width + 24, y * height + 24]).clip(0, [width, height] * 2)
     assert level.holds(box[None]).all()
@@ -46,15 +46,18 @@ def test_objects_on_seams_count_once_and_a_size_turns_tiling_off(detector, throu
 
 
 def test_mosaics_of_real_photos_score_as_the_photos_do(tmp_path):
-    data, detector = Dataset(shared("data/strawberry")), Detector.load("strawberry")
-    photos = data.photos("val")
+    detector = Detector.load("strawberry")
+    photos = Dataset(shared("data/strawberry")).photos("val")
     mosaics = write_mosaics(photos, 4, tmp_path)
     assert evaluate(detector, mosaics).map50 > evaluate(detector, photos).map50 - 0.02
 
 
 def test_large_objects_are_not_cut_up():
-    detector, singly, enlarged = Detector.load("strawberry"), 0, 0
-    for photo in Dataset(shared("data/strawberry")).photos("val")[::12]:
+    detector = Detector.load("strawberry")
+    singly = 0
+    enlarged = 0
+    # Enough photos that a few scores which rounding moves across the threshold cannot decide the result.
+    for photo in Dataset(shared("data/strawberry")).photos("val")[::2]:
         image = photo.read(None)[0]
         singly += len(detector(image))
         enlarged += len(detector(cv2.resize(image, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)))

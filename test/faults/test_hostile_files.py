@@ -1,10 +1,10 @@
 import io
 import json
+import os
 import resource
 import struct
 import zipfile
 import zlib
-from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -24,6 +24,7 @@ from gfm_ros.weather import open_meteo
 from gfm_ros.weather.stations import read_station
 from support import ZONE, gfm, gradient
 
+MEMORY_CAP_BYTES = 1536 * 2**20
 NOWHERE = Capture(id="", source="a")
 LINE = {
     "time": "2027-04-08T09:00",
@@ -31,9 +32,8 @@ LINE = {
     "lens": [1, 1, 0.5, 0.5],
     "detections": [{"box": [1, 2, 3, 4], "stage": "a"}],
 }
-Image.fromarray(gradient(8, 8)).save(
-    PHOTO := io.BytesIO(), "JPEG", xmp=b'drone-dji:GimbalYawDegree="1" Camera:Pitch="2"'
-)
+PHOTO = io.BytesIO()
+Image.fromarray(gradient(8, 8)).save(PHOTO, "JPEG", xmp=b'drone-dji:GimbalYawDegree="1" Camera:Pitch="2"')
 PARSERS = {
     "trees.csv": (read_trees, "tree,lat,lon,radius\nT1,30°15′N,119.5,2\n"),
     "trees.geojson": (
@@ -64,7 +64,7 @@ PARSERS = {
     "a.jpg": (lambda path: read_photo(path, NOWHERE), PHOTO.getvalue()),
 }
 JUNK = st.binary(max_size=3) | st.sampled_from(
-    [each.encode() for each in ("9" * 25, "1e999", "nan", "-", '"', "null", "[", ",", "\n", ".")]
+    [text.encode() for text in ("9" * 25, "1e999", "nan", "-", '"', "null", "[", ",", "\n", ".")]
 )
 
 
@@ -75,10 +75,14 @@ def test_a_parser_gives_a_result_or_a_message(tmp_path_factory, name, edits):
     read, sample = PARSERS[name]
     data = bytearray(sample if isinstance(sample, bytes) else sample.encode())
     for where, length, junk in edits:
-        data[(start := int(where * len(data))) : start + length] = junk
-    (path := tmp_path_factory.getbasetemp() / name).write_bytes(data)
-    with suppress(*[GfmError] * bool(edits)):
+        start = int(where * len(data))
+        data[start : start + length] = junk
+    path = tmp_path_factory.getbasetemp() / name
+    path.write_bytes(data)
+    try:
         assert read(path) is not None
+    except GfmError:
+        assert edits, "the unedited sample must be accepted"
 
 
 def huge_png(path):
@@ -99,7 +103,7 @@ def zip_bomb(path):
         file.writelines([bytes(2**20)] * 300)
 
 
-def laughs(path):
+def billion_laughs(path):
     levels = [f"l{n + 1}: &l{n + 1} [{', '.join([f'*l{n}'] * 9)}]" for n in range(12)]
     path.write_text("\n".join(["l0: &l0 a", *levels, "name: x", "stages: *l12", "target: a"]))
 
@@ -116,16 +120,17 @@ def laughs(path):
         ("a.xlsx", zip_bomb, "--trees", "limit of 256 MiB"),
         ("a.geojson", lambda path: path.write_text("[" * 10**6), "--trees", "recursion"),
         ("a.kml", lambda path: path.write_text('<!DOCTYPE k [<!ENTITY a "b">]><k>&a;</k>'), "--trees", "Entities"),
-        ("a.yaml", laughs, "--crop", "valid string"),
+        ("a.yaml", billion_laughs, "--crop", "valid string"),
     ],
 )
 def test_input_past_a_limit_is_refused_under_a_memory_cap(photos, tmp_path, name, write, option, cause):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**29, 3 * 2**29))
+    def cap_memory():
+        # Libraries start a thread for each core, and each thread's stack and buffers count against the cap.
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
 
     write(tmp_path / name)
     given = [photos, option, tmp_path / name] if option else [tmp_path / name]
-    assert (
-        cause
-        in gfm("survey", "--model", "torreya-sim", "--store", tmp_path / "s.db", *given, code=1, preexec_fn=cap).stderr
-    )
+    store = tmp_path / "s.db"
+    result = gfm("survey", "--model", "torreya-sim", "--store", store, *given, code=1, preexec_fn=cap_memory)
+    assert cause in result.stderr

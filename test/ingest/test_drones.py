@@ -48,7 +48,7 @@ def test_a_thermal_picture_is_passed_over(tmp_path):
 
 
 def test_real_drone_photos_and_one_that_a_viewer_turned():
-    plain, turned = (each.capture for each in open_source(str(shared("samples/drone_photos")), utc_now).frames)
+    plain, turned = (frame.capture for frame in open_source(str(shared("samples/drone_photos")), utc_now).frames)
     assert (plain.heading, plain.geometry.pitch, plain.geometry.intrinsics, plain.edited) == (
         43.8,
         -89.9,
@@ -99,8 +99,8 @@ def test_a_video_takes_its_time_and_pose_from_the_log_beside_it(tmp_path):
         "[latitude: 30.000000] [longitude: 119.5] [gb_yaw: -10]",
         "[latitude: 30.000040] [longitude: 119.5] [gb_yaw: 30]",
     ]
-    (tmp_path / "dji_1.srt").write_text("\n\n".join(map(str.__add__, cues, poses)))
-    captures = [each.capture for each in open_source(str(tmp_path), utc_now, rig=Rig(focal_mm=50)).frames]
+    (tmp_path / "dji_1.srt").write_text("\n\n".join(cue + pose for cue, pose in zip(cues, poses, strict=True)))
+    captures = [frame.capture for frame in open_source(str(tmp_path), utc_now, rig=Rig(focal_mm=50)).frames]
     assert (captures[2].position.lat, captures[2].heading) == pytest.approx((30.00002, 10), abs=1e-9)
     assert (captures[2].time, captures[2].geometry.intrinsics) == (
         datetime(2027, 4, 8, 9, 0, 0, 500_000),

@@ -14,7 +14,7 @@ from gfm_ros.core.frame import Frame, SkippedFrame
 from gfm_ros.core.times import utc_now
 from gfm_ros.ingest.sources import Kind, kind_of, open_source
 from gfm_ros.io.images import encode_jpeg
-from support import close, gradient
+from support import close, day, gradient
 
 
 def frames(source, **options):
@@ -52,9 +52,9 @@ def test_a_folder_gives_its_photos_and_passes_over_the_rest(tmp_path):
         (tmp_path / name).write_bytes(encode_jpeg(gradient()))
     (tmp_path / "T1/loop").symlink_to(tmp_path)
     found = [frame.capture for frame in frames(tmp_path)]
-    assert [each.source for each in found] == ["T1/a.jpeg", "T1/b.JPG", "榧 2/e.jpg"]
+    assert [capture.source for capture in found] == ["T1/a.jpeg", "T1/b.JPG", "榧 2/e.jpg"]
     assert found[2].folders == (tmp_path.name, "榧 2")
-    assert len({each.id for each in found}) == 1
+    assert len({capture.id for capture in found}) == 1
 
 
 def test_a_name_that_is_not_utf8_becomes_valid_text(tmp_path):
@@ -94,13 +94,14 @@ def test_a_cut_video_gives_what_it_has_and_says_so(tmp_path):
 
 def test_a_stream_is_timed_by_the_clock_and_keeps_its_password(tmp_path):
     write_video(tmp_path / "live.mkv")
+    ticks = [day(number) for number in range(10)]
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         Thread(target=server.serve_forever, daemon=True).start()
-        started = utc_now()
-        found = frames(f"http://me:secret@127.0.0.1:{server.server_port}/live.mkv?token=secret")
+        url = f"http://me:secret@127.0.0.1:{server.server_port}/live.mkv?token=secret"
+        found = list(open_source(url, clock=iter(ticks).__next__).frames)
         server.shutdown()
     assert len({frame.capture.id for frame in found}) == 10
-    assert found[0].capture.time >= started
+    assert [frame.capture.time for frame in found] == ticks
     assert found[0].capture.source == f"http://127.0.0.1:{server.server_port}/live.mkv#0"
 
 

@@ -26,14 +26,14 @@ def test_a_line_comes_back_whole(tmp_path):
 
 def test_a_frame_is_its_source_instant_and_tree(tmp_path):
     changes = [{}, {"time": "2027-04-08T01:12:00Z", "width": 9}, {"tree": "T13"}, {"source": "b.jpg"}]
-    ids = [each.capture.id for each in read(tmp_path, *(LINE | change for change in changes))]
+    ids = [frame.capture.id for frame in read(tmp_path, *(LINE | change for change in changes))]
     assert ids[0] == ids[1]
     assert len(set(ids)) == 3
 
 
 def test_unknown_values_may_be_null(tmp_path):
-    (each,) = read(tmp_path, LINE | {"time": None, "tree": 12, "width": None, "position": {"lat": None, "lon": None}})
-    assert (each.capture.time, each.capture.tree, each.capture.position, each.size) == (None, "12", None, None)
+    (frame,) = read(tmp_path, LINE | {"time": None, "tree": 12, "width": None, "position": {"lat": None, "lon": None}})
+    assert (frame.capture.time, frame.capture.tree, frame.capture.position, frame.size) == (None, "12", None, None)
 
 
 @pytest.mark.parametrize(
