@@ -1,145 +1,209 @@
-"""Put an object down to a tree by the camera's pose: cast its ray against the crowns, many times over with errors."""
+"""Find which tree an object is on, from the camera's pose and the listed trees' positions.
+
+`CrownIndex.trees_at` gives the steps in order. The geometry is in `ray_casting`, and the statistics are in `voting`.
+"""
 
 import math
 from collections import defaultdict
-from functools import cache
-from statistics import NormalDist
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gfm_ros.core.camera import rotation_from_angles
-from gfm_ros.core.capture import DEFAULT_HEADING_ERROR_DEG, DEFAULT_POSITION_ERROR_M, Capture, Position
+from gfm_ros.core.capture import Capture, Position
 from gfm_ros.core.tree import Tree, TreeList
 from gfm_ros.trees.coordinates import metres_between, to_earth_centred
+from gfm_ros.trees.ray_casting import Crowns, Rays, intersect, rays_through, sample_errors
+from gfm_ros.trees.voting import MAX_RANGE_M, vote
 
-REACH_M = 12.0
-"""No crown farther off is taken to show objects large enough to find."""
 MAX_POSITION_ERROR_M = 2.5
-CERTAINTY = 0.85
-"""The share of the rays' weight that one tree must have."""
-_SEEN_THROUGH, _SIZE_ERROR, _STRAY, _INDEPENDENT = 0.05, 0.25, 0.1, 6
-_MAX_RAYS = 400
-_CELL_M, _NEAREST, _DRAWS, _STEEP = 30.0, 10, 96, math.radians(45)
+"""A position with a larger standard deviation cannot tell apart trees that stand about 5 m from each other."""
+_GRID_CELL_M = 30.0
+"""The side of a cell of the spatial index. It covers `MAX_RANGE_M`, and beyond that the neighbours that set a crown's
+default radius."""
+_ADJACENT_CELLS = list(product((-1, 0, 1), repeat=3))
+"""Offsets to a cell itself and to the 26 around it."""
+
+_MAX_SEPARATE_RAYS = 400
+"""With more objects than this in a frame, similar ones share a ray, which bounds time and memory."""
+_RAY_BINS_ACROSS = 24
+"""Objects that share a ray lie in the same square of the image. This many squares span its longer side."""
+_RAY_BINS_PER_LOG_SIZE = 3
+"""They are also about the same size: three bins for each unit of ln(length) make a bin 40% wide."""
+_NO_SIZE_BIN = -99
+"""The bin of a pixel that has no length. No real length falls in it."""
+
+_MAX_CANDIDATES = 10
+"""Crowns that rays are cast against. More cost time in proportion, and the rest are far from every ray."""
+_MAX_RANKING_RAYS = 16
+"""Candidates are ranked against at most this many of the rays, which is enough to outline the field of view."""
+_RANKING_DISTANCE_WEIGHT = 0.25
+"""In that ranking, a metre from the camera counts as this many metres from a ray, since near crowns hide far ones."""
+_DEFAULT_RADIUS_SHARE = 0.4
+"""An unlisted radius is this share of the distance to the next tree, which leaves a gap between the two crowns."""
+_MAX_DEFAULT_RADIUS_M = 3.0
+"""Limits that radius for a tree that stands alone."""
+_SAME_TRUNK_M = 0.1
+"""Listed positions that are this close are one trunk, and not each other's neighbours."""
+_STEEP_DOWN_RAD = math.radians(-45)
+"""A ray at or below this elevation may well end on the ground before it reaches a crown of unknown height."""
+
+
+class LocatedTree(NamedTuple):
+    """A listed tree whose position is known."""
+
+    name: str
+    tree: Tree
+    position: Position
 
 
 def why_no_rays(capture: Capture) -> str | None:
-    """Say why no ray can be cast from a frame, if so."""
+    """Return why no ray can be cast from a frame, worded for a message about several frames, or None if one can."""
     if not capture.position:
         return "they have no position fix"
-    if (error := capture.geometry.position_error or 0) > MAX_POSITION_ERROR_M:
-        return f"a position that may be {'over 10' if error > 10 else 'several'} metres off cannot pick a tree"
+    error_m = capture.geometry.position_error or 0
+    if error_m > MAX_POSITION_ERROR_M:
+        amount = "over 10" if error_m > 10 else "several"
+        return f"a position that may be {amount} metres off cannot pick a tree"
     if capture.edited:
         return "an editor may have turned or cropped them"
     if capture.heading is None:
         return "they have no heading or gimbal angles"
-    return None if capture.geometry.intrinsics else "their focal length is unknown (focal_mm, or CameraInfo)"
+    if not capture.geometry.intrinsics:
+        return "their focal length is unknown (focal_mm, or CameraInfo)"
+    return None
 
 
 class CrownIndex:
-    """Upright cylinders, kept in a grid so that a frame costs the same in any orchard."""
+    """The listed trees in a spatial grid, so that a frame takes the same time in an orchard of any size.
+
+    It is false if no tree has a position.
+
+    Args:
+        trees: The tree list. Trees without a position are left out.
+        object_mm: An object's true length. With it, apparent size tells a near crown from the one behind.
+    """
 
     def __init__(self, trees: TreeList, object_mm: float | None = None) -> None:
-        self._object_m = object_mm and object_mm / 1000
-        self._cells: dict[tuple[int, ...], list[tuple[str, Tree, Position]]] = defaultdict(list)
+        self._object_m = object_mm / 1000 if object_mm else None
+        self._cells: dict[tuple[int, int, int], list[LocatedTree]] = defaultdict(list)
         for name, tree in trees.items():
             if tree.position:
-                self._cells[_cell(tree.position)].append((name, tree, tree.position))
+                self._cells[_grid_cell(tree.position)].append(LocatedTree(name, tree, tree.position))
 
     def __bool__(self) -> bool:
         return bool(self._cells)
 
-    def near(self, position: Position) -> list[tuple[str, Tree, Position]]:
-        """Every tree within 30 m, and some up to 100 m."""
-        x, y, z = _cell(position)
-        return [each for i, j, k in _STEPS for each in self._cells.get((x + i, y + j, z + k), ())]
+    def near(self, position: Position) -> list[LocatedTree]:
+        """Return every tree within 30 m of a position, and some that are up to about 100 m away."""
+        x, y, z = _grid_cell(position)
+        nearby: list[LocatedTree] = []
+        for dx, dy, dz in _ADJACENT_CELLS:
+            nearby.extend(self._cells.get((x + dx, y + dy, z + dz), ()))
+        return nearby
 
     def trees_at(
         self, capture: Capture, size: tuple[int, int], pixels: NDArray[np.float32], lengths: NDArray[np.float32]
     ) -> list[str]:
-        """The tree of objects at (n, 2) pixels, of these lengths; empty if that is none, or one of several."""
-        camera, geometry = capture.position, capture.geometry
-        if not camera or not geometry.intrinsics or why_no_rays(capture) or not (near := self.near(camera)):
+        """Return the name of the tree at each pixel, or an empty string where there is none or it is uncertain.
+
+        Args:
+            capture: The frame's pose and intrinsics.
+            size: The image's (width, height).
+            pixels: (n, 2): the x and y of each object's centre.
+            lengths: (n,): each object's longer side in pixels, or NaN for a pixel that is not an object.
+        """
+        if why_no_rays(capture):
             return [""] * len(pixels)
-        alike = np.arange(len(pixels))
-        if len(pixels) > _MAX_RAYS:
-            # Neighbours of about one size share a ray.
-            cells = np.column_stack([pixels // (max(size) / 24), np.nan_to_num(3 * np.log(lengths), nan=-99).round()])
-            _, first, alike = np.unique(cells, return_index=True, return_inverse=True, axis=0)
-            pixels, lengths = pixels[first], lengths[first]
-        places = np.array([metres_between(camera, at) for *_, at in near])
-        bearings, slopes = (each[:, None] for each in _rays(capture, size, pixels))
-        # Those nearest to the lines of sight, of the trees within reach.
-        along = places * np.exp(-1j * bearings[:: len(bearings) // 16 + 1])
-        aside = np.abs(along - along.real.clip(0, REACH_M)).min(axis=0) + np.abs(places) / 4
-        order = np.argsort(aside, kind="stable")[:_NEAREST]
-        apart = np.abs(places[order, None] - places)
-        spacing = np.where(apart > 0.1, apart, np.inf).min(axis=1)
-        near, places = [near[index] for index in order], places[order]
-        radii = np.array([tree.radius or min(3.0, 0.4 * gap) for (_, tree, _), gap in zip(near, spacing, strict=True)])
-        ground = np.array([np.nan if camera.alt is None or at.alt is None else at.alt - camera.alt for *_, at in near])
-        tops = ground + [tree.height or np.nan for _, tree, _ in near]
+        assert capture.position
+        nearby = self.near(capture.position)
+        if not nearby:
+            return [""] * len(pixels)
 
-        # Axes: draws, pixels, trees. Bearings are north + i east, and so are places.
-        north, east, up, turn, tilt, growth = _draws().T[:, :, None, None]
-        error, swing = (
-            geometry.position_error or DEFAULT_POSITION_ERROR_M,
-            math.radians(geometry.heading_error or DEFAULT_HEADING_ERROR_DEG),
-        )
-        seen = (places - error * (north + 1j * east)) * np.exp(-1j * swing * turn) * np.exp(-1j * bearings)
-        half = np.sqrt(np.maximum((radii * (1 + 0.1 * growth)) ** 2 - seen.imag**2, 0))
-        enters, leaves = np.maximum(seen.real - half, 0), seen.real + half
-        climb = np.tan((slopes + swing / 3 * tilt).clip(-1.57, 1.57)) + 1e-9
-        with np.errstate(invalid="ignore"):
-            floor = (np.nan_to_num(ground, nan=-np.inf) - 1.5 * error * up) / climb
-            roof = (np.nan_to_num(tops, nan=np.inf) - 1.5 * error * up) / climb
-        enters, leaves = np.maximum(enters, np.minimum(floor, roof)), np.minimum(leaves, np.maximum(floor, roof))
-        ranges = np.where(enters < leaves, enters * np.hypot(1, climb), np.inf)
+        pixel_of_ray, ray_of_pixel = _share_rays(pixels, lengths, size)
+        ray_lengths = lengths[pixel_of_ray]
+        rays = rays_through(pixels[pixel_of_ray], capture, size)
+        names, crowns = _candidate_crowns(nearby, capture.position, rays)
+        ranges = intersect(rays, crowns, sample_errors(capture.geometry))
+        winner, is_clear = vote(ranges, np.isfinite(ray_lengths), self._range_from_size(ray_lengths, capture, size))
+        is_assigned = is_clear & ~_may_see_past(rays, crowns, winner)
 
-        # The nearest crown hides most of the rest, and the farther one is, the fewer of its objects can be made out.
-        weights = np.where(ranges == ranges.min(axis=2, keepdims=True), 1, _SEEN_THROUGH) * (ranges < REACH_M)
-        likely, fitting = 1 / (1 + ranges), weights
-        if self._object_m:
-            # An object's size in the frame tells its range, where that fits any crown.
-            told = (self._object_m * geometry.intrinsics[0] * math.hypot(*size) / lengths)[:, None]
-            sized = np.nan_to_num(np.exp(-(np.log((ranges + 0.5) / told) ** 2) / (2 * _SIZE_ERROR**2)))
-            likely, fitting = likely / 50 + sized, weights * (0.005 + sized)
-        # All of a frame's objects share its errors, so the draws that put them all on crowns count most.
-        fits = fitting.sum(axis=2)[:, np.isfinite(lengths)]
-        fits = np.log(fits / fits.max(axis=0, initial=1e-9) + _STRAY).sum(axis=1)
-        trust = np.exp((fits - fits.max()) * min(1, _INDEPENDENT / len(lengths)))
-        votes = np.tensordot(trust / trust.sum(), weights * likely, 1)
-        best = votes.argmax(axis=1)
-        struck = trust @ (ranges[:, np.arange(len(best)), best] < REACH_M) / trust.sum()
-        sure = (votes.max(axis=1) > CERTAINTY * votes.sum(axis=1)) & (struck > 0.1)
-        # Without heights, a camera over a crown or looking steeply down may be seeing past it.
-        sure &= np.isfinite(tops[best]) | ((np.abs(places[best]) > radii[best]) & (slopes[:, 0] > -_STEEP))
-        return [near[best[ray]][0] if sure[ray] else "" for ray in alike.ravel()]
+        tree_of_ray = [names[crown] if assigned else "" for crown, assigned in zip(winner, is_assigned, strict=True)]
+        return [tree_of_ray[ray] for ray in ray_of_pixel.tolist()]
+
+    def _range_from_size(
+        self, lengths: NDArray[np.float32], capture: Capture, size: tuple[int, int]
+    ) -> NDArray[np.floating] | None:
+        """Return the metres at which objects would have these (n,) lengths, or None if their true size is unknown."""
+        if not self._object_m:
+            return None
+        assert capture.geometry.intrinsics
+        length_at_1_m_px = self._object_m * capture.geometry.intrinsics.fx * math.hypot(*size)
+        return length_at_1_m_px / lengths
 
 
-_STEPS = [(i, j, k) for i in (-1, 0, 1) for j in (-1, 0, 1) for k in (-1, 0, 1)]
+def _grid_cell(position: Position) -> tuple[int, int, int]:
+    """Cells are cubes in Earth-centred axes, which have no seam at the poles or at 180° of longitude."""
+    x, y, z = to_earth_centred(position)
+    return math.floor(x / _GRID_CELL_M), math.floor(y / _GRID_CELL_M), math.floor(z / _GRID_CELL_M)
 
 
-def _cell(position: Position) -> tuple[int, ...]:
-    return tuple(math.floor(metres / _CELL_M) for metres in to_earth_centred(position))
+def _share_rays(
+    pixels: NDArray[np.float32], lengths: NDArray[np.float32], size: tuple[int, int]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the pixel that each ray goes through, (rays,), and the ray that stands for each pixel, (n,).
+
+    Each pixel has its own ray, except in a crowded frame, where neighbours of about the same size share one.
+    """
+    if len(pixels) <= _MAX_SEPARATE_RAYS:
+        rows = np.arange(len(pixels))
+        return rows, rows
+    position_bins = pixels // (max(size) / _RAY_BINS_ACROSS)
+    size_bins = np.nan_to_num(_RAY_BINS_PER_LOG_SIZE * np.log(lengths), nan=_NO_SIZE_BIN).round()
+    bins = np.column_stack([position_bins, size_bins])
+    _, pixel_of_ray, ray_of_pixel = np.unique(bins, return_index=True, return_inverse=True, axis=0)
+    return pixel_of_ray, ray_of_pixel.ravel()
 
 
-def _rays(capture: Capture, size: tuple[int, int], pixels: NDArray[np.float32]) -> tuple[NDArray[np.float64], ...]:
-    """Each pixel's bearing and slope, in radians."""
-    assert capture.geometry.intrinsics
-    across, down, *middle = capture.geometry.intrinsics
-    offsets = (pixels - np.multiply(middle, size)) / (math.hypot(*size) * np.array([across, down]))
-    camera = rotation_from_angles(
-        capture.heading or 0, capture.geometry.pitch or 0, capture.geometry.roll or 0
-    ).as_matrix()
-    north, east, below = camera @ np.vstack([np.ones(len(pixels)), offsets.T])
-    return np.arctan2(east, north), np.arctan2(-below, np.hypot(north, east))
+def _candidate_crowns(nearby: list[LocatedTree], camera: Position, rays: Rays) -> tuple[list[str], Crowns]:
+    """Return the names and cylinders of the few trees that the rays are most likely to hit."""
+    trunks = np.array([metres_between(camera, located.position) for located in nearby])
+    rows = _rank_by_distance_from_rays(trunks, rays)[:_MAX_CANDIDATES]
+    spacings = _distance_to_next_tree(trunks[rows], trunks)
+
+    names, radii, bottoms, heights = [], [], [], []
+    for row, spacing in zip(rows.tolist(), spacings.tolist(), strict=True):
+        name, tree, position = nearby[row]
+        names.append(name)
+        radii.append(tree.radius or min(_MAX_DEFAULT_RADIUS_M, _DEFAULT_RADIUS_SHARE * spacing))
+        bottoms.append(math.nan if camera.alt is None or position.alt is None else position.alt - camera.alt)
+        heights.append(tree.height or math.nan)
+    return names, Crowns(trunks[rows], np.array(radii), bottom=np.array(bottoms), top=np.add(bottoms, heights))
 
 
-@cache
-def _draws() -> NDArray[np.float64]:
-    """Standard normal errors, evenly spread and the same for every frame."""
-    levels = [NormalDist().inv_cdf((index + 0.5) / _DRAWS) for index in range(_DRAWS)]
-    return np.array(
-        [[levels[(step * index + step) % _DRAWS] for step in (1, 37, 29, 59, 7, 17)] for index in range(_DRAWS)]
-    )
+def _rank_by_distance_from_rays(trunks: NDArray[np.complex128], rays: Rays) -> NDArray[np.intp]:
+    """Return the rows of (trees,) trunks, starting with those closest to a ray and to the camera, seen from above."""
+    stride = len(rays.bearing) // _MAX_RANKING_RAYS + 1
+    # (rays, trees), with each ray rotated onto the real axis.
+    rotated = trunks * np.exp(-1j * rays.bearing[::stride, None])
+    closest_point_on_ray = rotated.real.clip(0, MAX_RANGE_M)
+    distance_from_rays = np.abs(rotated - closest_point_on_ray).min(axis=0)
+    return np.argsort(distance_from_rays + _RANKING_DISTANCE_WEIGHT * np.abs(trunks), kind="stable")
+
+
+def _distance_to_next_tree(trunks: NDArray[np.complex128], all_trunks: NDArray[np.complex128]) -> NDArray[np.float64]:
+    """Return the metres from each of (n,) trunks to its nearest neighbour, or infinity if it has none."""
+    distances = np.abs(trunks[:, None] - all_trunks)
+    return np.where(distances > _SAME_TRUNK_M, distances, np.inf).min(axis=1)
+
+
+def _may_see_past(rays: Rays, crowns: Crowns, winner: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Return a (rays,) mask of the hits that cannot be trusted because the crown's height is unknown.
+
+    Such a crown is an endless cylinder, so every ray from a camera above it hits it, as do rays to the ground.
+    """
+    height_unknown = ~np.isfinite(crowns.top[winner])
+    camera_above_crown = np.abs(crowns.centre[winner]) <= crowns.radius[winner]
+    steeply_down = rays.elevation <= _STEEP_DOWN_RAD
+    return height_unknown & (camera_above_crown | steeply_down)

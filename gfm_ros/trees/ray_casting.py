@@ -1,0 +1,152 @@
+"""Cast a frame's rays against tree crowns, once for each of many sampled pose errors (a Monte Carlo method).
+
+Distances are in metres from the camera's recorded position, and angles are in radians. A horizontal vector is a complex
+number, north + i east, so that multiplying by exp(i angle) rotates it clockwise, as a compass bearing turns.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gfm_ros.core.camera import rotation_from_angles
+from gfm_ros.core.capture import DEFAULT_HEADING_ERROR_DEG, DEFAULT_POSITION_ERROR_M, CameraGeometry, Capture
+
+_SAMPLES = 96
+"""Pose errors that are tried for each frame. More give a smoother vote, and cost time in proportion."""
+_SAMPLE_STRIDES = (1, 37, 29, 59, 7, 17)
+"""One for each field of `SampledErrors`. None shares a factor with `_SAMPLES`, so each visits every quantile once."""
+_ALTITUDE_ERROR_FACTOR = 1.5
+"""The error in altitude, as a multiple of the horizontal error. Satellite positions are worse vertically."""
+_PITCH_ERROR_DIVISOR = 3
+"""The error in pitch is the heading's divided by this, since gravity is a better reference than a compass."""
+_RADIUS_ERROR_SHARE = 0.1
+"""The standard deviation of a crown's radius, as a share of it. Real crowns are not exact cylinders."""
+_MAX_ELEVATION_RAD = 1.57
+"""Just short of vertical, where a ray's gradient would be infinite."""
+_GRADIENT_EPSILON = 1e-9
+"""Added to a ray's gradient, so that a level ray does not divide by zero."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rays:
+    """Directions from the camera, as (rays,) arrays."""
+
+    bearing: NDArray[np.float64]
+    """Clockwise from north."""
+    elevation: NDArray[np.float64]
+    """Above level."""
+
+
+@dataclass(frozen=True, eq=False)
+class Crowns:
+    """Tree crowns as upright cylinders, in (crowns,) arrays."""
+
+    centre: NDArray[np.complex128]
+    radius: NDArray[np.float64]
+    bottom: NDArray[np.float64]
+    """The ground's height above the camera. Where it is NaN, the cylinder has no lower end."""
+    top: NDArray[np.float64]
+    """The treetop's height above the camera. Where it is NaN, the cylinder has no upper end."""
+
+
+@dataclass(frozen=True, eq=False)
+class SampledErrors:
+    """Ways in which the pose and the crowns may be wrong. Arrays are (samples, 1, 1), to broadcast over the rest."""
+
+    north: NDArray[np.float64]
+    east: NDArray[np.float64]
+    up: NDArray[np.float64]
+    heading: NDArray[np.float64]
+    pitch: NDArray[np.float64]
+    radius_share: NDArray[np.float64]
+    """How much larger every crown is, as a share of its radius."""
+
+
+def rays_through(pixels: NDArray[np.float32], capture: Capture, size: tuple[int, int]) -> Rays:
+    """Return the rays through (rays, 2) pixels of an image of this (width, height). The intrinsics must be known."""
+    geometry = capture.geometry
+    assert geometry.intrinsics
+    fx, fy, cx, cy = geometry.intrinsics
+    principal_point_px = np.multiply([cx, cy], size)
+    focal_length_px = math.hypot(*size) * np.array([fx, fy])
+    x, y = ((pixels - principal_point_px) / focal_length_px).T
+    forward_right_down = np.array([np.ones(len(pixels)), x, y])
+
+    attitude = rotation_from_angles(capture.heading or 0, geometry.pitch or 0, geometry.roll or 0)
+    north, east, down = attitude.as_matrix() @ forward_right_down
+    return Rays(bearing=np.arctan2(east, north), elevation=np.arctan2(-down, np.hypot(north, east)))
+
+
+def sample_errors(geometry: CameraGeometry) -> SampledErrors:
+    """Return normally distributed errors of the size that a camera states, or else of the default size."""
+    position_error_m = geometry.position_error or DEFAULT_POSITION_ERROR_M
+    heading_error_rad = math.radians(geometry.heading_error or DEFAULT_HEADING_ERROR_DEG)
+    north, east, up, heading, pitch, radius = _standard_normal_samples()[:, :, None, None]
+    return SampledErrors(
+        north=position_error_m * north,
+        east=position_error_m * east,
+        up=_ALTITUDE_ERROR_FACTOR * position_error_m * up,
+        heading=heading_error_rad * heading,
+        pitch=heading_error_rad / _PITCH_ERROR_DIVISOR * pitch,
+        radius_share=_RADIUS_ERROR_SHARE * radius,
+    )
+
+
+def intersect(rays: Rays, crowns: Crowns, errors: SampledErrors) -> NDArray[np.float64]:
+    """Return the range at which each ray enters each crown, as (samples, rays, crowns). A miss is infinite.
+
+    A ray is inside a cylinder where it is both inside its circle, seen from above, and between its bottom and top.
+    Each of the two holds over an interval of horizontal distance, and the ray hits if the intervals overlap.
+    """
+    elevation = (rays.elevation[:, None] + errors.pitch).clip(-_MAX_ELEVATION_RAD, _MAX_ELEVATION_RAD)
+    gradient = np.tan(elevation) + _GRADIENT_EPSILON
+    circle_start, circle_end = _interval_inside_circle(rays, crowns, errors)
+    height_start, height_end = _interval_within_height(gradient, crowns, errors)
+    start = np.maximum(circle_start, height_start)
+    end = np.minimum(circle_end, height_end)
+    slant_range = start * np.hypot(1, gradient)
+    return np.where(start < end, slant_range, np.inf)
+
+
+def _interval_inside_circle(
+    rays: Rays, crowns: Crowns, errors: SampledErrors
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the distances at which rays enter and leave crowns, seen from above: (samples, rays, crowns)."""
+    centre = crowns.centre - (errors.north + 1j * errors.east)
+    # Rotate each ray onto the real axis. A centre's real part is then along the ray, and its imaginary part across it.
+    centre = centre * np.exp(-1j * errors.heading) * np.exp(-1j * rays.bearing[:, None])
+    along, across = centre.real, centre.imag
+    radius = crowns.radius * (1 + errors.radius_share)
+    half_chord = np.sqrt(np.maximum(radius**2 - across**2, 0))
+    return np.maximum(along - half_chord, 0), along + half_chord
+
+
+def _interval_within_height(
+    gradient: NDArray[np.float64], crowns: Crowns, errors: SampledErrors
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the horizontal distances between which rays are level with crowns: (samples, rays, crowns).
+
+    Args:
+        gradient: (samples, rays, 1): the metres that each ray rises for each horizontal metre.
+    """
+    bottom = np.where(np.isnan(crowns.bottom), -np.inf, crowns.bottom) - errors.up
+    top = np.where(np.isnan(crowns.top), np.inf, crowns.top) - errors.up
+    with np.errstate(invalid="ignore"):
+        to_bottom = bottom / gradient
+        to_top = top / gradient
+    return np.minimum(to_bottom, to_top), np.maximum(to_bottom, to_top)
+
+
+@cache
+def _standard_normal_samples() -> NDArray[np.float64]:
+    """Return (6, samples) values: in each row the same evenly spaced quantiles, in a different order.
+
+    This is a Latin hypercube with no randomness, so a frame always gets the same answer.
+    """
+    quantiles = np.array([NormalDist().inv_cdf((index + 0.5) / _SAMPLES) for index in range(_SAMPLES)])
+    order = np.outer(_SAMPLE_STRIDES, np.arange(1, _SAMPLES + 1)) % _SAMPLES
+    return quantiles[order]
