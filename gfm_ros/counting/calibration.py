@@ -1,7 +1,10 @@
-"""Learn from trees counted in the field how what the camera finds relates to what is there.
+"""Learn, from trees that were counted by hand, how to correct the counts that the camera gives.
 
-Every correction is linear in a visit's `features`. From the simplest up: none; one factor; a robust ridge regression
-about that factor. There is no constant term, and rare stages are left to the factor, so counts made while all was
+A correction is a matrix of weights, (kinds * stages, stages), that multiplies a visit's flattened `features`. There are
+three to choose from: no change, one scale factor, or a robust ridge regression on what that factor leaves unexplained.
+Cross-validation chooses the simplest that is not clearly beaten.
+
+There is no intercept, and only the scale factor applies to rare stages. So counts that were made while everything was
 unripe cannot stop a tree from ripening later.
 """
 
@@ -16,114 +19,212 @@ from pydantic import BaseModel
 from gfm_ros.counting.totals import Totals
 
 Array = NDArray[np.float64]
-Fit = Callable[[Array, Array], Array]
+_Fit = Callable[[Array, Array], Array]
+"""Fits weights to (visits, kinds, stages) features and (visits, stages) true counts."""
 
 MIN_TREES = 5
-_FOLDS, _PENALTIES = 5, (30.0, 3.0, 0.3)
-_SUM, _PER_VIEW, _RARE = 0, 1, 0.04
+"""With fewer counted trees than this, cross-validation would have an empty fold, and nothing is learnt."""
+_FOLDS = 5
+"""Of cross-validation. More leave more trees to fit on, but the time grows with the square, since it is nested."""
+_MIN_SCALE_GAIN_SE = 2
+"""Standard errors by which a scale factor must lower the error. Less would more often spoil counts that were right."""
+_MIN_RIDGE_GAIN_SE = 1.5
+"""Standard errors by which the regression must lower it further. Less would more often fit noise."""
+_RIDGE_PENALTIES = (30.0, 3.0, 0.3)
+"""The L2 penalties to try, on features of about unit size: a strong one for few visits, down to a weak one for many."""
+_RARE_STAGE_SHARE = 0.04
+"""A stage with less than this share of the true counts gives too few examples to learn its own weights."""
+_REWEIGHTING_ROUNDS = 5
+"""Of iteratively reweighted least squares. Each round discounts outliers further, and costs one more solution."""
+_OUTLIER_MEDIANS = 2
+"""A visit whose residual is this many times the median gets half the weight."""
+_MIN_OUTLIER_OBJECTS = 1.0
+"""The least residual that can halve a visit's weight. Counts are whole numbers, so a smaller one is only rounding."""
+_MAX_COUNT = 2**31
+"""Keeps a wild prediction within the range of an integer."""
+_EPSILON = 1e-9
+"""Avoids dividing by a feature that is zero at every visit."""
+
+_TOTAL_COUNT = 0
+"""The index of a kind of feature, as is `_COUNT_PER_VIEW`."""
+_COUNT_PER_VIEW = 1
 
 
 class Calibration(BaseModel, frozen=True):
+    """A learnt correction, as the season store keeps it."""
+
     weights: list[list[float]]
+    """(kinds * stages, stages)."""
     models: list[str]
-    """It holds for the detectors whose visits it was learnt from."""
+    """The signatures of the detectors whose visits it was learnt from. It applies to no others."""
 
     def counts(self, totals: Totals) -> Array:
+        """Return (visits, stages) counts, corrected for the visits that it applies to."""
         applies = np.array([model in self.models for model in totals.models], bool)
-        return np.where(applies[:, None], _predict(features(totals), np.array(self.weights)), totals.counts)
+        corrected = _predict(features(totals), np.array(self.weights))
+        return np.where(applies[:, None], corrected, totals.counts)
 
 
 @dataclass(frozen=True)
 class Score:
+    """How close estimated counts are to the true ones, over every visit and stage."""
+
     error: float
-    """The mean absolute error of a stage's count on a tree."""
+    """The mean absolute error, in objects."""
     within_one: float
+    """The share of counts that are wrong by no more than one object."""
 
     @classmethod
     def of(cls, estimates: Array, truth: Array) -> "Score":
-        return cls(float(np.abs(estimates - truth).mean()), float((np.abs(estimates - truth) <= 1).mean()))
+        """Compare two (visits, stages) arrays."""
+        errors = np.abs(estimates - truth)
+        return cls(error=float(errors.mean()), within_one=float((errors <= 1).mean()))
 
 
 def features(totals: Totals) -> Array:
-    """(visits, kinds, stages): counts in all and for each view, shares, scores for each view, the fullest view."""
-    counts, views = totals.counts, totals.views[:, None]
-    shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
-    return np.stack([counts, counts / views, shares, totals.scores / views, totals.most], axis=1)
+    """Return (visits, kinds, stages) features. Stored weights depend on the order of the kinds."""
+    views = totals.views[:, None]
+    count_per_view = totals.counts / views
+    share = totals.counts / np.maximum(1, totals.counts.sum(axis=1, keepdims=True))
+    confidence_per_view = totals.scores / views
+    return np.stack([totals.counts, count_per_view, share, confidence_per_view, totals.most], axis=1)
 
 
-def learn(seen: Array, truth: Array, trees: NDArray[np.intp]) -> tuple[Array | None, Score, Score]:
-    """Return the weights, or None if no correction clearly helps, and the scores without and with, on held-out trees.
+def learn(inputs: Array, truth: Array, trees: NDArray[np.intp]) -> tuple[Array | None, Score, Score]:
+    """Choose a correction and fit it.
 
-    `trees` numbers each visit's tree from 0. The choice of correction is itself made without the held-out trees.
+    Args:
+        inputs: (visits, kinds, stages), from `features`.
+        truth: (visits, stages): the counts made by hand.
+        trees: (visits,): a number for each visit's tree.
+
+    Returns:
+        The weights, or None if no correction clearly helps; the score without them; and the score with them. That last
+        is from nested cross-validation, in which the held-out trees have no part in choosing the correction either.
     """
-    before = Score.of(seen[:, _SUM], truth)
-    if len(set(trees.tolist())) < MIN_TREES:
+    before = Score.of(inputs[:, _TOTAL_COUNT], truth)
+    if len(np.unique(trees)) < MIN_TREES:
         return None, before, before
+
     estimates = np.empty_like(truth)
-    for held in _folds(trees):
-        estimates[held] = _predict(
-            seen[held], _choose(seen[~held], truth[~held], trees[~held])(seen[~held], truth[~held])
-        )
-    fit, after = _choose(seen, truth, trees), Score.of(estimates, truth)
-    if fit is _unchanged or after.error >= before.error:
+    for held_out in _folds(trees):
+        train = ~held_out
+        fit = _choose_fit(inputs[train], truth[train], trees[train])
+        estimates[held_out] = _predict(inputs[held_out], fit(inputs[train], truth[train]))
+    after = Score.of(estimates, truth)
+
+    fit = _choose_fit(inputs, truth, trees)
+    if fit is _fit_identity or after.error >= before.error:
         return None, before, before
-    return fit(seen, truth), before, after
+    return fit(inputs, truth), before, after
 
 
-def _choose(seen: Array, truth: Array, trees: NDArray[np.intp]) -> Fit:
-    """Step up to a richer correction only where it gains more than chance would."""
+def _choose_fit(inputs: Array, truth: Array, trees: NDArray[np.intp]) -> _Fit:
+    """Start with no correction, and move to a richer one only if it gains more than chance would."""
+    best_fit: _Fit = _fit_identity
+    best_errors = _cross_validate(_fit_identity, inputs, truth, trees)
 
-    def errors(fit: Fit) -> Array:
-        estimates = np.empty_like(truth)
-        for held in _folds(trees):
-            estimates[held] = _predict(seen[held], fit(seen[~held], truth[~held]))
-        return np.abs(estimates - truth).mean(axis=1)
+    scale_errors = _cross_validate(_fit_scale, inputs, truth, trees)
+    if _is_significant(best_errors - scale_errors, _MIN_SCALE_GAIN_SE):
+        best_fit = _fit_scale
+        best_errors = scale_errors
 
-    chosen: Fit = _unchanged
-    least = errors(chosen)
-    for rivals, caution in (([_scaled], 2), ([partial(_ridge, penalty=each) for each in _PENALTIES], 1.5)):
-        fit, error = min(((each, errors(each)) for each in rivals), key=lambda pair: pair[1].mean())
-        if (least - error).mean() > caution * (least - error).std(ddof=1) / np.sqrt(len(error)):
-            chosen, least = fit, error
-    return chosen
+    ridge_fits = [partial(_fit_ridge, penalty=penalty) for penalty in _RIDGE_PENALTIES]
+    ridge_errors = [_cross_validate(fit, inputs, truth, trees) for fit in ridge_fits]
+    best_ridge = np.argmin([errors.mean() for errors in ridge_errors])
+    if _is_significant(best_errors - ridge_errors[best_ridge], _MIN_RIDGE_GAIN_SE):
+        best_fit = ridge_fits[best_ridge]
+    return best_fit
+
+
+def _is_significant(gains: Array, standard_errors: float) -> bool:
+    """Return whether the mean of (visits,) gains is more than this many standard errors above zero: a paired t-test."""
+    return bool(gains.mean() > standard_errors * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+
+def _cross_validate(fit: _Fit, inputs: Array, truth: Array, trees: NDArray[np.intp]) -> Array:
+    """Return each visit's mean absolute error when its tree is held out, as (visits,)."""
+    estimates = np.empty_like(truth)
+    for held_out in _folds(trees):
+        weights = fit(inputs[~held_out], truth[~held_out])
+        estimates[held_out] = _predict(inputs[held_out], weights)
+    return np.abs(estimates - truth).mean(axis=1)
 
 
 def _folds(trees: NDArray[np.intp]) -> list[NDArray[np.bool_]]:
-    folds = np.unique(trees, return_inverse=True)[1] % _FOLDS
-    return [folds == fold for fold in np.unique(folds)]
+    """Return a (visits,) mask for each fold. All the visits to one tree are in the same fold."""
+    _, tree_ranks = np.unique(trees, return_inverse=True)
+    fold_of_visit = tree_ranks % _FOLDS
+    return [fold_of_visit == fold for fold in np.unique(fold_of_visit)]
 
 
-def _predict(seen: Array, weights: Array) -> Array:
-    return np.asarray((seen.reshape(len(seen), len(weights)) @ weights).clip(0, 2**31).round())
+def _predict(inputs: Array, weights: Array) -> Array:
+    """Return (visits, stages) counts, as whole numbers."""
+    counts = inputs.reshape(len(inputs), len(weights)) @ weights
+    return np.asarray(counts.clip(0, _MAX_COUNT).round())
 
 
-def _only(seen: Array, kind: int, factor: float) -> Array:
-    return np.kron(np.eye(seen.shape[1])[:, kind, None], factor * np.eye(seen.shape[2])).astype(float)
+def _scale_weights(inputs: Array, kind: int, factor: float) -> Array:
+    """Return the weights that multiply one kind of feature by a factor, and ignore the other kinds."""
+    _, kinds, stages = inputs.shape
+    weights = np.zeros((kinds, stages, stages))
+    weights[kind] = factor * np.eye(stages)
+    return weights.reshape(kinds * stages, stages)
 
 
-def _unchanged(seen: Array, truth: Array) -> Array:
-    return _only(seen, _SUM, 1)
+def _fit_identity(inputs: Array, truth: Array) -> Array:
+    return _scale_weights(inputs, _TOTAL_COUNT, 1)
 
 
-def _scaled(seen: Array, truth: Array) -> Array:
-    """One factor: on the sum if each view shows other objects, or on the mean if all show the same."""
-    choices = [_only(seen, kind, truth.sum() / max(seen[:, kind].sum(), 1e-9)) for kind in (_SUM, _PER_VIEW)]
-    return min(choices, key=lambda weights: float(np.abs(_predict(seen, weights) - truth).sum()))
+def _fit_scale(inputs: Array, truth: Array) -> Array:
+    """Scale the total count or the count per view, whichever fits better.
+
+    The total suits views that each show different objects, and the count per view suits views of the same objects.
+    """
+
+    def absolute_error(weights: Array) -> float:
+        return float(np.abs(_predict(inputs, weights) - truth).sum())
+
+    candidates = []
+    for kind in (_TOTAL_COUNT, _COUNT_PER_VIEW):
+        factor = truth.sum() / max(inputs[:, kind].sum(), _EPSILON)
+        candidates.append(_scale_weights(inputs, kind, factor))
+    return min(candidates, key=absolute_error)
 
 
-def _ridge(seen: Array, truth: Array, penalty: float) -> Array:
-    weights = _scaled(seen, truth)
-    sizes = np.repeat(np.sqrt((seen**2).mean(axis=(0, 2))) + 1e-9, seen.shape[2])
-    flat = seen.reshape(len(seen), -1)
-    # Only the factor applies to a stage that was all but absent, and sums are used only if it is on them.
-    free = np.tile(truth.sum(axis=0) >= _RARE * truth.sum(), seen.shape[1])
-    free[: seen.shape[2]] &= weights[: seen.shape[2]].any()
-    x = flat / sizes * free
-    for stage, y in enumerate((truth - flat @ weights).T):
-        step, trust = np.zeros(x.shape[1]), np.ones(len(y))
-        for _ in range(5):
-            step = np.linalg.solve((x.T * trust) @ x + penalty * np.eye(x.shape[1]), (x.T * trust) @ y)
-            misses = np.abs(y - x @ step)
-            trust = 1 / (1 + (misses / max(1.0, 2 * float(np.median(misses)))) ** 2)
-        weights[:, stage] += step / sizes
+def _fit_ridge(inputs: Array, truth: Array, penalty: float) -> Array:
+    """Fit a scale factor, then add a regression on its residuals. A strong penalty thus leaves just the factor."""
+    visits, kinds, stages = inputs.shape
+    weights = _fit_scale(inputs, truth)
+    flat_inputs = inputs.reshape(visits, kinds * stages)
+    residuals = truth - flat_inputs @ weights
+
+    # Rare stages are left out. So are total counts, unless the scale factor is on them.
+    is_common_stage = truth.sum(axis=0) >= _RARE_STAGE_SHARE * truth.sum()
+    is_used = np.tile(is_common_stage, (kinds, 1))
+    if not weights.reshape(kinds, stages, stages)[_TOTAL_COUNT].any():
+        is_used[_TOTAL_COUNT] = False
+
+    # Each kind is divided by its root mean square, so that the penalty treats all kinds alike.
+    rms_of_kind = np.sqrt((inputs**2).mean(axis=(0, 2))) + _EPSILON
+    rms = np.repeat(rms_of_kind, stages)
+    design = flat_inputs / rms * is_used.ravel()
+    for stage in range(stages):
+        weights[:, stage] += _robust_ridge(design, residuals[:, stage], penalty) / rms
     return weights
+
+
+def _robust_ridge(design: Array, target: Array, penalty: float) -> Array:
+    """Return (columns,) coefficients that predict a (visits,) target from a (visits, columns) design matrix.
+
+    This is iteratively reweighted least squares with Cauchy weights, so that a miscounted tree has little effect.
+    """
+    visits, columns = design.shape
+    visit_weights = np.ones(visits)
+    for _ in range(_REWEIGHTING_ROUNDS):
+        weighted = design.T * visit_weights
+        coefficients = np.linalg.solve(weighted @ design + penalty * np.eye(columns), weighted @ target)
+        errors = np.abs(target - design @ coefficients)
+        outlier_scale = max(_MIN_OUTLIER_OBJECTS, _OUTLIER_MEDIANS * float(np.median(errors)))
+        visit_weights = 1 / (1 + (errors / outlier_scale) ** 2)
+    return np.asarray(coefficients, np.float64)
