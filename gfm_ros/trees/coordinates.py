@@ -1,77 +1,140 @@
-"""Coordinates: short distances, and the systems that tree lists come in."""
+"""Short distances on the Earth, and the coordinate systems that tree lists come in."""
 
 import math
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from gfm_ros.core.capture import Position
 from gfm_ros.core.errors import ConfigError
 
-_EQUATOR_M, _ECCENTRICITY_2 = 6_378_137.0, 0.00669438
-_KRASOVSKY_M, _KRASOVSKY_2 = 6_378_245.0, 0.00669342162296594
-_NEAR_M = 80.0
-
-ToDegrees = Callable[[float, float], tuple[float, float]]
-"""Takes a latitude or northing, and a longitude or easting, to a WGS-84 latitude and longitude."""
+ToWgs84 = Callable[[float, float], tuple[float, float]]
+"""Converts a latitude and longitude, or a northing and easting, to a WGS-84 latitude and longitude."""
 
 
-def metres_per_degree(lat: float, radius: float = _EQUATOR_M, squared: float = _ECCENTRICITY_2) -> tuple[float, float]:
-    """Northwards and eastwards."""
-    flattening = 1 - squared * math.sin(math.radians(lat)) ** 2
-    across = math.radians(radius) / math.sqrt(flattening)
-    return across * (1 - squared) / flattening, across * math.cos(math.radians(lat))
+class _Ellipsoid(NamedTuple):
+    equatorial_radius_m: float
+    eccentricity_squared: float
+
+
+_WGS84 = _Ellipsoid(6_378_137.0, 0.00669438)
+"""The ellipsoid of GPS."""
+_KRASOVSKY = _Ellipsoid(6_378_245.0, 0.00669342162296594)
+"""The ellipsoid on which GCJ-02's offset is defined."""
+_GCJ02_ITERATIONS = 4
+"""The offset changes so slowly with position that this many iterations invert it to under a millimetre."""
+_AREA_MARGIN_LAT_DEG = 1
+"""How far north or south of its stated area a coordinate system may still be in use."""
+_AREA_MARGIN_LON_DEG = 2
+"""How far east or west. It is wider because a survey near the edge of a zone may use the next zone's grid."""
+_SAME_ORCHARD_M = 80.0
+"""A supposed mistake explains a distant tree list if it puts the camera this close to a tree. It is well under
+GCJ-02's offset of about 500 m."""
 
 
 def metres_between(start: Position, end: Position) -> complex:
-    """The way from one point to a nearby one, as north + i east."""
-    north, east = metres_per_degree(start.lat)
-    return complex((end.lat - start.lat) * north, ((end.lon - start.lon + 180) % 360 - 180) * east)
+    """Return the horizontal vector from one point to a nearby one, as north + i east in metres."""
+    metres_per_lat, metres_per_lon = _metres_per_degree(start.lat, _WGS84)
+    lat_difference = end.lat - start.lat
+    lon_difference = (end.lon - start.lon + 180) % 360 - 180
+    return complex(lat_difference * metres_per_lat, lon_difference * metres_per_lon)
 
 
-def offset_position(start: Position, way: complex, alt: float | None = None) -> Position:
-    """The inverse of `metres_between`."""
-    north, east = metres_per_degree(start.lat)
-    return Position(start.lat + way.real / north, start.lon + way.imag / east, alt)
+def offset_position(start: Position, offset: complex, alt: float | None = None) -> Position:
+    """Return the point at a short offset (north + i east, in metres) from another. It inverts `metres_between`."""
+    metres_per_lat, metres_per_lon = _metres_per_degree(start.lat, _WGS84)
+    return Position(start.lat + offset.real / metres_per_lat, start.lon + offset.imag / metres_per_lon, alt)
 
 
 def to_earth_centred(position: Position) -> tuple[float, float, float]:
-    """Metres from the middle of a round Earth."""
+    """Return x, y and z in metres from the centre of a spherical Earth. Altitude is ignored."""
     lat, lon = math.radians(position.lat), math.radians(position.lon)
-    ring = _EQUATOR_M * math.cos(lat)
-    return ring * math.cos(lon), ring * math.sin(lon), _EQUATOR_M * math.sin(lat)
+    radius = _WGS84.equatorial_radius_m
+    distance_from_axis = radius * math.cos(lat)
+    return distance_from_axis * math.cos(lon), distance_from_axis * math.sin(lon), radius * math.sin(lat)
 
 
 def to_gcj02(lat: float, lon: float) -> tuple[float, float]:
-    """Apply the offset that Chinese maps such as Amap and Tencent add to GPS."""
+    """Convert WGS-84 to GCJ-02, by adding the offset that Chinese maps such as Amap and Tencent use.
 
-    def waves(value: float, *terms: tuple[float, float]) -> float:
-        return 2 / 3 * sum(height * math.sin(math.pi * value / length) for height, length in terms)
-
+    The offset, in metres, is a polynomial plus sine waves. Its coefficients belong to the system and are not tuned.
+    """
     x, y = lon - 105, lat - 35
-    both = waves(x, (20, 1 / 6), (20, 1 / 2))
+    shared_waves = _sine_waves(x, [(20, 1 / 6), (20, 1 / 2)])
     north = -100 + 2 * x + 3 * y + 0.2 * y * y + 0.1 * x * y + 0.2 * math.sqrt(abs(x))
+    north += shared_waves + _sine_waves(y, [(20, 1), (40, 3), (160, 12), (320, 30)])
     east = 300 + x + 2 * y + 0.1 * x * x + 0.1 * x * y + 0.1 * math.sqrt(abs(x))
-    north += both + waves(y, (20, 1), (40, 3), (160, 12), (320, 30))
-    east += both + waves(x, (20, 1), (40, 3), (150, 12), (300, 30))
-    per_lat, per_lon = metres_per_degree(lat, _KRASOVSKY_M, _KRASOVSKY_2)
-    return lat + north / per_lat, lon + east / per_lon
+    east += shared_waves + _sine_waves(x, [(20, 1), (40, 3), (150, 12), (300, 30)])
+    metres_per_lat, metres_per_lon = _metres_per_degree(lat, _KRASOVSKY)
+    return lat + north / metres_per_lat, lon + east / metres_per_lon
 
 
 def from_gcj02(lat: float, lon: float) -> tuple[float, float]:
-    guess = lat, lon
-    for _ in range(4):
-        shifted = to_gcj02(*guess)
-        guess = guess[0] + lat - shifted[0], guess[1] + lon - shifted[1]
-    return guess
+    """Convert GCJ-02 to WGS-84, by fixed-point iteration."""
+    wgs84_lat, wgs84_lon = lat, lon
+    for _ in range(_GCJ02_ITERATIONS):
+        shifted_lat, shifted_lon = to_gcj02(wgs84_lat, wgs84_lon)
+        wgs84_lat = wgs84_lat + lat - shifted_lat
+        wgs84_lon = wgs84_lon + lon - shifted_lon
+    return wgs84_lat, wgs84_lon
 
 
-def converter(system: str) -> ToDegrees:
-    """`system` is wgs84, gcj02, or anything that PROJ knows, such as EPSG:4549."""
+def converter_to_wgs84(system: str) -> ToWgs84:
+    """Return a function that converts from a coordinate system. It gives NaN for a point outside the system's area.
+
+    Args:
+        system: wgs84 (also if empty), gcj02, or anything that PROJ knows, such as EPSG:4549.
+
+    Raises:
+        ConfigError: The system is unknown.
+    """
     name = "".join(filter(str.isalnum, system.lower()))
     if name in {"", "wgs84"} or name.endswith(("crs84", "epsg4326")):
         return lambda lat, lon: (lat, lon)
     if name == "gcj02":
         return from_gcj02
-    import pyproj
+    return _proj_converter(system)
+
+
+def explain_distance(camera: Position, trees: Iterable[Position]) -> str:
+    """Return the end of a message about frames that are far from every listed tree: how far, and the likely cause."""
+    tree_points = [to_earth_centred(tree) for tree in trees]
+
+    def distance_to_nearest_tree(lat: float, lon: float) -> float:
+        point = to_earth_centred(Position(lat, lon))
+        return min(math.dist(point, tree_point) for tree_point in tree_points)
+
+    def is_among_trees(lat: float, lon: float) -> bool:
+        return distance_to_nearest_tree(lat, lon) < _SAME_ORCHARD_M
+
+    # Make each common mistake with the camera's position too, and see whether it then lies among the trees.
+    lat, lon = camera.lat, camera.lon
+    if is_among_trees(*to_gcj02(lat, lon)):
+        cause = "it seems to be in GCJ-02, as from Amap or Tencent: give --trees-crs gcj02"
+    elif is_among_trees(lon, lat):
+        cause = "its latitudes and longitudes seem to be swapped"
+    elif is_among_trees(-lat, lon) or is_among_trees(lat, -lon) or is_among_trees(-lat, -lon):
+        cause = "it seems to lack a minus sign for south or west"
+    else:
+        cause = "it may be another orchard's, or in another coordinate system (--trees-crs)"
+    return f"were taken {distance_to_nearest_tree(lat, lon):,.0f} m from the nearest tree on the list; {cause}"
+
+
+def _metres_per_degree(lat: float, ellipsoid: _Ellipsoid) -> tuple[float, float]:
+    """Return the length of a degree of latitude and of longitude, from the ellipsoid's two radii of curvature."""
+    radius, eccentricity_squared = ellipsoid
+    w_squared = 1 - eccentricity_squared * math.sin(math.radians(lat)) ** 2
+    along_prime_vertical = math.radians(radius) / math.sqrt(w_squared)
+    along_meridian = along_prime_vertical * (1 - eccentricity_squared) / w_squared
+    return along_meridian, along_prime_vertical * math.cos(math.radians(lat))
+
+
+def _sine_waves(degrees: float, terms: list[tuple[float, float]]) -> float:
+    """Sum GCJ-02's periodic terms, each given as an amplitude in metres and a half-period in degrees."""
+    return 2 / 3 * sum(amplitude * math.sin(math.pi * degrees / half_period) for amplitude, half_period in terms)
+
+
+def _proj_converter(system: str) -> ToWgs84:
+    import pyproj  # Slow to import, and most tree lists are in degrees.
 
     pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
     try:
@@ -82,30 +145,19 @@ def converter(system: str) -> ToDegrees:
         ) from error
     area = pyproj.CRS(system).area_of_use
 
+    def is_in_area(lat: float, lon: float) -> bool:
+        if not area:
+            return True
+        lat_fits = area.south - _AREA_MARGIN_LAT_DEG <= lat <= area.north + _AREA_MARGIN_LAT_DEG
+        lon_fits = area.west - _AREA_MARGIN_LON_DEG <= lon <= area.east + _AREA_MARGIN_LON_DEG
+        return lat_fits and lon_fits
+
     def convert(north: float, east: float) -> tuple[float, float]:
-        # Chinese surveyors call the northing X. Only one order can fall inside the system's own area.
-        for lon, lat in (transformer.transform(east, north), transformer.transform(north, east)):
-            if not area or (area.south - 1 <= lat <= area.north + 1 and area.west - 2 <= lon <= area.east + 2):
+        # Chinese surveyors call the northing X, so try both orders. Only one can fall inside the system's area.
+        for x, y in ((east, north), (north, east)):
+            lon, lat = transformer.transform(x, y)
+            if is_in_area(lat, lon):
                 return lat, lon
         return math.nan, math.nan
 
     return convert
-
-
-def explain_distance(camera: Position, trees: Iterable[Position]) -> str:
-    """Name the likely reason why no listed tree is near a camera."""
-    spots = list(trees)
-
-    def distance(lat: float, lon: float) -> float:
-        here = to_earth_centred(Position(lat, lon))
-        return min(math.dist(here, to_earth_centred(each)) for each in spots)
-
-    lat, lon = camera.lat, camera.lon
-    causes = {
-        "it seems to be in GCJ-02, as from Amap or Tencent: give --trees-crs gcj02": [to_gcj02(lat, lon)],
-        "its latitudes and longitudes seem to be swapped": [(lon, lat)],
-        "it seems to lack a minus sign for south or west": [(-lat, lon), (lat, -lon), (-lat, -lon)],
-    }
-    fitting = (cause for cause, places in causes.items() if any(distance(*each) < _NEAR_M for each in places))
-    cause = next(fitting, "it may be another orchard's, or in another coordinate system (--trees-crs)")
-    return f"were taken {distance(lat, lon):,.0f} m from the nearest tree on the list; {cause}"

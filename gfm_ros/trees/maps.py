@@ -1,59 +1,103 @@
 """Read the points of a GeoJSON or KML file as a table."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 from gfm_ros.core.errors import ConfigError
-from gfm_ros.io.tables import Row, Table, find_columns, tidy
+from gfm_ros.io.cells import clean_cell
+from gfm_ros.io.tables import Columns, Row, Table, find_columns
 from gfm_ros.io.text import MAX_TEXT_BYTES, read_bytes, read_text
 
 MAP_SUFFIXES = frozenset({".geojson", ".json", ".kml", ".kmz"})
-_Point = tuple[dict[str, Any], Sequence[Any]]
+_MALFORMED = (ValueError, SyntaxError, LookupError, TypeError, AttributeError, RecursionError, BadZipFile)
+"""What the parsers raise, and what reading a document of the wrong structure does."""
 
 
-def read_map(path: Path, columns: Mapping[str, Sequence[str]], required: Collection[str]) -> Table:
-    """Each point's properties are a row, with its coordinates as `lon` and `lat`. Lines and areas are passed over."""
-    rows = []
+class _Point(NamedTuple):
+    coordinates: Sequence[Any]
+    """Longitude or easting first."""
+    properties: dict[str, Any]
+    """The user's own fields."""
+    defaults: dict[str, Any]
+    """What the file says elsewhere, such as a placemark's label, under the header of the column that it can fill."""
+
+
+def read_map(path: Path, columns: Columns) -> Table:
+    """Return a row for each point: its properties, with its coordinates as `lon` and `lat`. Other shapes are skipped.
+
+    Raises:
+        ConfigError: The file is not readable in the format that its suffix names.
+    """
+    is_kml = path.suffix.lower() in {".kml", ".kmz"}
     try:
-        points = _kml(path) if path.suffix.lower().startswith(".km") else _geojson(path)
-        for number, (properties, coordinates) in enumerate(points, 1):
-            values = ["" if each is None else tidy(str(each)) for each in properties.values()]
-            cells = {key: values[place] for key, place in find_columns(list(properties), columns, path).items()}
-            # A third coordinate is left out: editors write zero or a height above the ground there.
-            place = dict(zip(("lon", "lat"), map(str, coordinates), strict=False))
-            rows.append(Row(f"{path}, point {number}", cells | place))
-    except (ValueError, SyntaxError, LookupError, TypeError, AttributeError, RecursionError, BadZipFile) as error:
+        points = _kml_points(path) if is_kml else _geojson_points(path)
+        rows = [_to_row(point, columns, path, number) for number, point in enumerate(points, 1)]
+    except _MALFORMED as error:
         raise ConfigError(f"{path} is not readable {path.suffix[1:].upper()}: {error}") from error
     return Table({}, rows)
 
 
-def _geojson(path: Path) -> Iterator[_Point]:
+def _to_row(point: _Point, columns: Columns, path: Path, number: int) -> Row:
+    fields = point.defaults | point.properties
+    headers = list(fields)
+    cells = {}
+    for column, index in find_columns(headers, columns, path).items():
+        value = fields[headers[index]]
+        cells[column] = "" if value is None else clean_cell(str(value))
+    # A third coordinate is not an elevation: editors write zero or a height above the ground there.
+    for column, coordinate in zip(("lon", "lat"), point.coordinates, strict=False):
+        cells[column] = str(coordinate)
+    return Row(f"{path}, point {number}", cells)
+
+
+def _geojson_points(path: Path) -> Iterator[_Point]:
     document = json.loads(read_text(path))
-    system = (document.get("crs") or {}).get("properties", {}).get("name")
-    for feature in [document] if document.get("type") == "Feature" else document["features"]:
-        geometry = feature.get("geometry") or {"type": "Point", "coordinates": []}
-        if geometry["type"] == "MultiPoint" and len(geometry["coordinates"]) == 1:
-            geometry = {"type": "Point", "coordinates": geometry["coordinates"][0]}
-        if geometry["type"] == "Point":
-            own = feature.get("properties") or {}
-            named = any(str(key).lower() in {"id", "name"} for key in own)
-            yield {"crs": system} | ({} if named else {"id": feature.get("id")}) | own, geometry["coordinates"]
+    crs = document.get("crs") or {}
+    system = crs.get("properties", {}).get("name")
+    features = [document] if document.get("type") == "Feature" else document["features"]
+    for feature in features:
+        geometry = feature.get("geometry")
+        if not geometry:
+            coordinates = []  # A tree whose position is unknown.
+        elif geometry["type"] == "Point":
+            coordinates = geometry["coordinates"]
+        elif geometry["type"] == "MultiPoint" and len(geometry["coordinates"]) == 1:
+            coordinates = geometry["coordinates"][0]
+        else:
+            continue
+        properties = feature.get("properties") or {}
+        defaults = {"crs": system}
+        if not any(str(key).lower() in {"id", "name"} for key in properties):
+            defaults["id"] = feature.get("id")
+        yield _Point(coordinates, properties, defaults)
 
 
-def _kml(path: Path) -> Iterator[_Point]:
-    from defusedxml.ElementTree import fromstring
+def _kml_points(path: Path) -> Iterator[_Point]:
+    from defusedxml.ElementTree import fromstring  # Imported late, since most tree lists are not KML.
 
-    if path.suffix.lower() == ".kmz":
-        with ZipFile(path) as archive:
-            data = archive.open([name for name in archive.namelist() if name.endswith(".kml")][0]).read(MAX_TEXT_BYTES)  # noqa: RUF015
-    else:
-        data = read_bytes(path)
-    for mark in fromstring(data).iterfind(".//{*}Placemark"):
-        if point := mark.findtext(".//{*}Point/{*}coordinates"):
-            fields = {each.get("name", ""): each.text for each in mark.iterfind(".//{*}SimpleData")}
-            fields |= {each.get("name", ""): each.findtext("{*}value") for each in mark.iterfind(".//{*}Data")}
-            label = {} if any(key.lower() == "name" for key in fields) else {"name": mark.findtext("{*}name")}
-            yield label | fields, point.strip().split(",")
+    for placemark in fromstring(_read_kml(path)).iterfind(".//{*}Placemark"):
+        coordinates = placemark.findtext(".//{*}Point/{*}coordinates")
+        if not coordinates:
+            continue
+        properties = {}
+        for element in placemark.iterfind(".//{*}SimpleData"):
+            properties[element.get("name", "")] = element.text
+        for element in placemark.iterfind(".//{*}Data"):
+            properties[element.get("name", "")] = element.findtext("{*}value")
+        defaults = {}
+        if not any(key.lower() == "name" for key in properties):
+            defaults["name"] = placemark.findtext("{*}name")
+        yield _Point(coordinates.strip().split(","), properties, defaults)
+
+
+def _read_kml(path: Path) -> bytes:
+    """Return a KML file's XML, or that of the first KML file in a KMZ archive."""
+    if path.suffix.lower() != ".kmz":
+        return read_bytes(path)
+    with ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if name.endswith(".kml")]
+        with archive.open(names[0]) as file:
+            return file.read(MAX_TEXT_BYTES)

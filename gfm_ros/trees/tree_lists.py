@@ -1,4 +1,4 @@
-"""Read a tree list."""
+"""Read and write tree lists."""
 
 import csv
 import re
@@ -7,22 +7,23 @@ from pathlib import Path
 from gfm_ros.core.capture import Position
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.core.tree import Tree, TreeList
-from gfm_ros.io.tables import TREE_HEADERS, Row, read_table
-from gfm_ros.trees.coordinates import ToDegrees, converter
+from gfm_ros.io.tables import TREE_HEADERS, Columns, Row, read_table
+from gfm_ros.trees.coordinates import ToWgs84, converter_to_wgs84
 from gfm_ros.trees.maps import MAP_SUFFIXES, read_map
 
-_LATITUDES = ("lat", "latitude", "纬度", "北纬")
-_LONGITUDES = ("lon", "lng", "long", "longitude", "经度", "东经")
-_COLUMNS = {
+
+def _with_gcj02_forms(*headers: str) -> list[str]:
+    """Return these headers, followed by the forms of them that name GCJ-02 or Amap (高德)."""
+    forms = list(headers)
+    for header in headers:
+        forms += [f"{header}gcj02", f"gcj02{header}", f"高德{header}"]
+    return forms
+
+
+_COLUMNS: Columns = {
     "tree": TREE_HEADERS,
-    "lat": (
-        *_LATITUDES,
-        *(f"{a}{b}" for name in _LATITUDES for a, b in ((name, "gcj02"), ("gcj02", name), ("高德", name))),
-    ),
-    "lon": (
-        *_LONGITUDES,
-        *(f"{a}{b}" for name in _LONGITUDES for a, b in ((name, "gcj02"), ("gcj02", name), ("高德", name))),
-    ),
+    "lat": _with_gcj02_forms("lat", "latitude", "纬度", "北纬"),
+    "lon": _with_gcj02_forms("lon", "lng", "long", "longitude", "经度", "东经"),
     "northing": ("northing", "north", "y", "北坐标", "y坐标"),
     "easting": ("easting", "east", "x", "东坐标", "x坐标"),
     "crs": ("crs", "坐标系"),
@@ -32,64 +33,118 @@ _COLUMNS = {
     "width": ("crownwidth", "crowndiameter", "冠幅"),
     "height": ("height", "treeheight", "heightm", "树高"),
 }
-_ANGLE = re.compile(
-    r"([NSEW]?)\s*(-?\d+(?:\.\d+)?)\s*[°度]?\s*(?:([\d.]+)\s*['′分]\s*(?:([\d.]+)\s*[\"″秒]?)?)?\s*([NSEW]?)"
+_NAMES_GCJ02 = re.compile("gcj|高德|腾讯|火星", re.IGNORECASE)
+"""In a header: the system itself, Amap, Tencent, or its nickname of "Mars coordinates"."""
+_DEGREES_MINUTES_SECONDS = re.compile(
+    r"""
+    (?P<prefix>[NSEW]?) \s*
+    (?P<degrees>-?\d+(?:\.\d+)?) \s* [°度]? \s*
+    (?:
+        (?P<minutes>[\d.]+) \s* ['′分] \s*
+        (?: (?P<seconds>[\d.]+) \s* ["″秒]? )?
+    )? \s*
+    (?P<suffix>[NSEW]?)
+    """,
+    re.VERBOSE,
 )
+_MAX_TREE_SIZE_M = 120
+"""No tree is this tall or wide, so such a value is probably in centimetres."""
 
 
 def read_trees(path: Path, system: str = "") -> TreeList:
-    """Read CSV, Excel, GeoJSON or KML. Positions are in `system`, or in the one that the file names, or WGS-84."""
-    table = (read_map if path.suffix.lower() in MAP_SUFFIXES else read_table)(path, _COLUMNS, ["tree"])
-    if re.search("gcj|高德|腾讯|火星", table.headers.get("lat", ""), re.IGNORECASE):
-        system = system or "gcj02"
-    converters: dict[str, ToDegrees] = {}
+    """Read a tree list from CSV, Excel, GeoJSON or KML.
+
+    Args:
+        path: The file. Its suffix gives the format, and an unknown suffix means CSV.
+        system: The positions' coordinate system. By default it is the one that the file names, or else WGS-84.
+
+    Raises:
+        ConfigError: The file is unreadable, lists no trees, has a wrong value, or describes one tree in two ways.
+    """
+    is_map = path.suffix.lower() in MAP_SUFFIXES
+    table = read_map(path, _COLUMNS) if is_map else read_table(path, _COLUMNS, ["tree"])
+    if not system and _NAMES_GCJ02.search(table.headers.get("lat", "")):
+        system = "gcj02"
+
+    converters: dict[str, ToWgs84] = {}
     trees: TreeList = {}
     for row in table.rows:
-        if (own := system or row.text("crs")) not in converters:
-            converters[own] = converter(own)
-        name, (radius, width, height) = row.name(), (_length(row, key) for key in ("radius", "width", "height"))
-        tree = Tree(_position(row, converters[own]), row.text("block"), radius or (width and width / 2), height)
-        if trees.setdefault(name, tree) != tree:
+        row_system = system or row.text("crs")
+        if row_system not in converters:
+            converters[row_system] = converter_to_wgs84(row_system)
+        name = row.name()
+        tree = _read_tree(row, converters[row_system])
+        if name in trees and trees[name] != tree:
             raise ConfigError(f"{row.where}: tree '{name}' is listed twice, with different values.")
+        trees.setdefault(name, tree)
     if not trees:
         raise ConfigError(f"{path} lists no trees.")
     return trees
 
 
 def write_trees(path: Path, trees: TreeList) -> None:
+    """Write the trees' names and positions as CSV."""
     with path.open("w", encoding="utf-8", newline="") as file:
-        rows = ((name, (at := tree.position) and at.lat, at and at.lon) for name, tree in trees.items())
-        csv.writer(file).writerows([("tree", "lat", "lon"), *rows])
+        writer = csv.writer(file)
+        writer.writerow(["tree", "lat", "lon"])
+        for name, tree in trees.items():
+            if tree.position:
+                writer.writerow([name, tree.position.lat, tree.position.lon])
+            else:
+                writer.writerow([name, "", ""])
 
 
-def _length(row: Row, column: str) -> float | None:
-    if (value := row.number(column)) and not 0 < value < 120:
-        raise ConfigError(f"{row.where}: {column} is {value:g}, which is not a tree's in metres.")
-    return value or None
+def _read_tree(row: Row, to_wgs84: ToWgs84) -> Tree:
+    radius = _read_size(row, "radius")
+    width = _read_size(row, "width")
+    height = _read_size(row, "height")
+    if radius is None and width is not None:
+        radius = width / 2
+    return Tree(_read_position(row, to_wgs84), row.text("block"), radius, height)
 
 
-def _position(row: Row, convert: ToDegrees) -> Position | None:
-    columns = ("lat", "lon") if row.text("lat") or row.text("lon") else ("northing", "easting")
-    north, east = (_coordinate(row, column) for column in columns)
+def _read_size(row: Row, column: str) -> float | None:
+    """Return a length in metres. Zero means unknown, as an empty cell does."""
+    metres = row.number(column)
+    if not metres:
+        return None
+    if not 0 < metres < _MAX_TREE_SIZE_M:
+        raise ConfigError(f"{row.where}: {column} is {metres:g}, which is not a tree's in metres.")
+    return metres
+
+
+def _read_position(row: Row, to_wgs84: ToWgs84) -> Position | None:
+    has_degrees = row.text("lat") or row.text("lon")
+    north_column, east_column = ("lat", "lon") if has_degrees else ("northing", "easting")
+    north = _read_coordinate(row, north_column)
+    east = _read_coordinate(row, east_column)
     if north is None and east is None:
         return None
+
+    hint = ""
     if north is not None and east is not None:
-        if position := Position.checked(*convert(north, east), row.number("elevation")):
+        lat, lon = to_wgs84(north, east)
+        position = Position.checked(lat, lon, row.number("elevation"))
+        if position:
             return position
-        hint = " Are the two swapped?" if abs(east) <= 90 < abs(north) <= 180 else ""
         if max(abs(north), abs(east)) > 360:
             hint = " If these are metres, name their system with --trees-crs, such as EPSG:4549."
-    else:
-        hint = ""
-    first, second = map(row.text, columns)
-    raise ConfigError(f"{row.where}: '{first}', '{second}' is not a latitude and longitude.{hint}")
+        elif abs(east) <= 90 < abs(north) <= 180:
+            hint = " Are the two swapped?"
+    given = f"'{row.text(north_column)}', '{row.text(east_column)}'"
+    raise ConfigError(f"{row.where}: {given} is not a latitude and longitude.{hint}")
 
 
-def _coordinate(row: Row, column: str) -> float | None:
-    """A number, or degrees, minutes and seconds with a hemisphere."""
-    if not (found := _ANGLE.fullmatch(row.text(column).upper())):
+def _read_coordinate(row: Row, column: str) -> float | None:
+    """Read a plain number, or degrees, minutes and seconds with a hemisphere, such as 119°43'12"E."""
+    match = _DEGREES_MINUTES_SECONDS.fullmatch(row.text(column).upper())
+    if not match:
         return row.number(column)
-    before, degrees, minutes, seconds, after = found.groups("")
-    parts = Row(row.where, {"minutes": minutes, "seconds": seconds})
-    size = abs(float(degrees)) + (parts.number("minutes") or 0) / 60 + (parts.number("seconds") or 0) / 3600
-    return -size if degrees.startswith("-") or {before, after} & {"S", "W"} else size
+    parts = Row(row.where, match.groupdict(""))
+    minutes = parts.number("minutes") or 0
+    seconds = parts.number("seconds") or 0
+    degrees = abs(float(match["degrees"])) + minutes / 60 + seconds / 3600
+    is_south_or_west = match["prefix"] in {"S", "W"} or match["suffix"] in {"S", "W"}
+    if is_south_or_west or match["degrees"].startswith("-"):
+        return -degrees
+    return degrees

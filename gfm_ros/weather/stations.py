@@ -1,4 +1,4 @@
-"""Read a weather station's table: rows of any interval, in the units that its headers name."""
+"""Read a weather station's table, whose rows may be any time apart, in the units that its headers name."""
 
 import re
 import unicodedata
@@ -11,16 +11,11 @@ from statistics import fmean
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.core.times import in_zone
 from gfm_ros.core.weather import HOUR, Hour
-from gfm_ros.io.tables import Row, Table, heading, read_table
+from gfm_ros.io.cells import parse_times
+from gfm_ros.io.tables import Row, Table, normalise_header, read_table
+from gfm_ros.weather.units import QUANTITIES, to_metric
 
-_TEMPERATURE = {"": (1, 0), "c": (1, 0), "f": (5 / 9, -160 / 9)}
-_UNITS: Mapping[str, Mapping[str, tuple[float, float]]] = {
-    **dict.fromkeys(("temperature", "low", "high"), _TEMPERATURE),
-    "rain": {"": (1, 0), "mm": (1, 0), "毫米": (1, 0), "in": (25.4, 0), "inch": (25.4, 0)},
-    "wind": {"": (1, 0), "ms": (1, 0), "米秒": (1, 0), "kmh": (1 / 3.6, 0), "mph": (0.44704, 0), "kn": (0.51444, 0)},
-    **{name: {"": (1, 0), "pct": (1, 0)} for name in ("humidity", "cloud")},
-}
-_NAMES = {
+_HEADERS = {
     "temperature": (
         "temperature",
         "temperature2m",
@@ -39,67 +34,106 @@ _NAMES = {
     "humidity": ("humidity", "relativehumidity", "relativehumidity2m", "rh", "相对湿度", "湿度"),
     "cloud": ("cloud", "cloudcover", "云量"),
 }
-_LIMITS = {"rain": (0, 1000), "wind": (0, 120), "humidity": (0, 105), "cloud": (0, 100)}
-_MISSING = {-99.0, -99.9, -999.0, -9999.0, 9999.0, 32766.0, 999999.0}
-_COLUMNS = {
-    "date": ("date", "day", "日期"),
-    "time": ("time", "datetime", "timestamp", "时间", "观测时间", "日期时间"),
-    **{key: [name + unit for name in names for unit in _UNITS[key]] for key, names in _NAMES.items()},
-}
-
-
-def metric(quantity: str, value: float | None, unit: str, where: str) -> float | None:
-    """Convert to °C, mm or m/s, and refuse what cannot be weather."""
-    if (plain := heading(unit)) not in _UNITS[quantity]:
-        raise ConfigError(f"{where}: '{unit}' is not a unit of {quantity} that is known here.")
-    if value is None or value in _MISSING:
-        return None
-    (factor, offset), (low, high) = _UNITS[quantity][plain], _LIMITS.get(quantity, (-70, 55))
-    if not low <= (converted := value * factor + offset) <= high:
-        raise ConfigError(
-            f"{where}: {value:g} is no {quantity}. Name the unit in the header, as in 'temperature (°F)'."
-        )
-    return converted
+"""The headers that each quantity may have. A unit may follow, as in wind_kmh."""
+_DATE_HEADERS = ("date", "day", "日期")
+_TIME_HEADERS = ("time", "datetime", "timestamp", "时间", "观测时间", "日期时间")
+_UNIT_IN_BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
+_MAX_TIME_OF_DAY_CHARACTERS = len("09:00:00 AM")
+"""A longer cell in the time column includes its date."""
 
 
 def read_station(path: Path, zone: tzinfo) -> list[Hour]:
-    """A row's rain fell since the row before. A table of days gives each hour its mean temperature."""
+    """Read a station's CSV or Excel table as hours, in order of time.
+
+    A row's rain fell since the row before. In a table with a row for each day, every hour gets the day's mean
+    temperature, and the first hour gets the rest, so that no warning of rain comes late.
+
+    Args:
+        path: The file.
+        zone: The time zone of times that have no offset.
+
+    Raises:
+        ConfigError: The table has no times, neither temperature nor rain, or a value that cannot be read.
+    """
+    table = _read_table(path)
+    times = _read_times(table)
+    is_daily = all(moment.time() == time.min for moment in times)
+    units = {quantity: _unit_in_header(quantity, table.headers.get(quantity, "")) for quantity in _HEADERS}
+    last_row_by_time = dict(zip(times, table.rows, strict=True))
+
+    readings_by_hour: dict[datetime, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for moment, row in last_row_by_time.items():
+        hour_end = _end_of_hour(in_zone(moment, zone))
+        for quantity, value in _read_values(row, units).items():
+            if not is_daily:
+                readings_by_hour[hour_end][quantity].append(value)
+                continue
+            # A day's row is stamped with the midnight at which the day begins.
+            hours_covered = 24 if quantity == "temperature" else 1
+            for hours_later in range(1, hours_covered + 1):
+                readings_by_hour[hour_end + hours_later * HOUR][quantity].append(value)
+    return [_combine(hour_end, readings) for hour_end, readings in sorted(readings_by_hour.items())]
+
+
+def _read_table(path: Path) -> Table:
+    columns = {"date": list(_DATE_HEADERS), "time": list(_TIME_HEADERS)}
+    for quantity, headers in _HEADERS.items():
+        columns[quantity] = [header + unit for header in headers for unit in QUANTITIES[quantity].units]
     try:
-        table = read_table(path, _COLUMNS, ["time"])
+        table = read_table(path, columns, ["time"])
     except ConfigError:
-        table = read_table(path, _COLUMNS, ["date"])
-    if not table.rows or not {"temperature", "rain", "high"} & table.headers.keys():
+        table = read_table(path, columns, ["date"])
+    if not table.rows or not any(quantity in table.headers for quantity in ("temperature", "rain", "high")):
         raise ConfigError(f"{path} has no temperature or rain. It needs headers such as: time,temperature,rain,wind")
-    clocks = [row.text("time") for row in table.rows]
-    stamps = [
-        Row(row.where, {"time": f"{row.text('date').removesuffix('T00:00:00')} {clock}" if len(clock) < 12 else clock})
-        for row, clock in zip(table.rows, clocks, strict=True)
-    ]
-    times = Table({}, [Row(each.where, {"time": each.text("time").strip()}) for each in stamps]).times("time")
-    daily = all(each.time() == time() for each in times)
-    units = {key: _unit(key, table.headers.get(key, "")) for key in _NAMES}
-
-    gathered: dict[datetime, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for moment, row in dict(zip(times, table.rows, strict=True)).items():
-        values = {key: metric(key, row.number(key), unit, row.where) for key, unit in units.items()}
-        low, high = values.pop("low"), values.pop("high")
-        if values["temperature"] is None and low is not None and high is not None:
-            values["temperature"] = (low + high) / 2
-        local = in_zone(moment, zone)
-        end = (local - timedelta(seconds=1)).replace(minute=0, second=0, microsecond=0).astimezone(timezone.utc) + HOUR
-        for step in range(1, 25) if daily else [0]:
-            for key, value in values.items():
-                # A day's rain is put in its first hour, so that no warning comes late.
-                if value is not None and (step < 2 or key == "temperature"):
-                    gathered[end + step * HOUR][key].append(value)
-    return [
-        Hour(end, **{key: (sum if key == "rain" else fmean)(each) for key, each in values.items()})
-        for end, values in sorted(gathered.items())
-    ]
+    return table
 
 
-def _unit(quantity: str, header: str) -> str:
-    if found := re.search(r"[(\[](.*?)[)\]]", unicodedata.normalize("NFKC", header)):
-        return found[1]
-    plain = heading(header)
-    return next((unit for unit in _UNITS[quantity] if plain.removesuffix(unit) in _NAMES[quantity]), "")
+def _read_times(table: Table) -> list[datetime]:
+    """Return each row's time, from a date column, a time column or both."""
+    texts = []
+    for row in table.rows:
+        text = row.text("time")
+        if len(text) <= _MAX_TIME_OF_DAY_CHARACTERS:
+            date = row.text("date").removesuffix("T00:00:00")  # A workbook's dates are read with a time.
+            text = f"{date} {text}"
+        texts.append(text.strip())
+    return parse_times(texts, [row.where for row in table.rows])
+
+
+def _unit_in_header(quantity: str, header: str) -> str:
+    """Return the unit in a header such as "Temp (°F)" or "wind_kmh", or an empty string if it has none."""
+    if match := _UNIT_IN_BRACKETS.search(unicodedata.normalize("NFKC", header)):
+        return match[1]
+    name = normalise_header(header)
+    for unit in QUANTITIES[quantity].units:
+        if name.removesuffix(unit) in _HEADERS[quantity]:
+            return unit
+    return ""
+
+
+def _read_values(row: Row, units: Mapping[str, str]) -> dict[str, float]:
+    """Return the readings that a row has, under the names of `Hour`'s fields and in their units."""
+    values = {}
+    for quantity, unit in units.items():
+        value = to_metric(quantity, row.number(quantity), unit, row.where)
+        if value is not None:
+            values[quantity] = value
+    low = values.pop("low", None)
+    high = values.pop("high", None)
+    if "temperature" not in values and low is not None and high is not None:
+        values["temperature"] = (low + high) / 2
+    return values
+
+
+def _end_of_hour(moment: datetime) -> datetime:
+    """Return in UTC the end of the local hour that a reading belongs to. One at 09:00 belongs to the hour before."""
+    start = (moment - timedelta(seconds=1)).replace(minute=0, second=0, microsecond=0)
+    return start.astimezone(timezone.utc) + HOUR
+
+
+def _combine(hour_end: datetime, readings: Mapping[str, list[float]]) -> Hour:
+    """Sum an hour's rain, and average everything else."""
+    combined = {}
+    for quantity, values in readings.items():
+        combined[quantity] = sum(values) if quantity == "rain" else fmean(values)
+    return Hour(hour_end, **combined)
