@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,71 +20,97 @@ from gfm_ros.simulate.season import SimulatedSeason
 from gfm_ros.trees.tree_lists import write_trees
 
 IMAGE_TOPIC = "/camera/image_raw/compressed"
-_LOGGED_APART_NS = 100_000_000
+_TOPICS = {STAMPED_TREE: "/tree_id/stamped", FIX: "/fix", IMU: "/imu", COMPRESSED_IMAGE: IMAGE_TOPIC}
+"""By message type."""
+_LOG_INTERVAL_NS = 100_000_000
 """Stamps keep the season's days, but messages are logged at 10 frames a second, so that the bag plays in seconds."""
 
 
 def write_photos(season: SimulatedSeason, folder: Path) -> Iterator[Capture]:
-    """Write DAY/TREE/NNN.jpg, yielding each frame as it is done."""
-    for capture, data in _frames(season, folder):
+    """Write DAY/TREE/NNN.jpg, yielding each frame when it is written, and then trees.csv and truth.json."""
+    for capture, jpeg in _frames_then_truth(season, folder):
         path = folder / capture.source
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
+        path.write_bytes(jpeg)
         yield capture
 
 
 def write_bag(season: SimulatedSeason, folder: Path) -> Iterator[Capture]:
-    """Write a sqlite3 bag of standard message types, yielding each frame as it is done."""
-    store = get_typestore(Stores.ROS2_HUMBLE)
-    topics = {STAMPED_TREE: "/tree_id/stamped", FIX: "/fix", IMU: "/imu", COMPRESSED_IMAGE: IMAGE_TOPIC}
+    """Write a sqlite3 bag of standard messages, yielding each frame when written, and then trees.csv and truth.json."""
+    typestore = get_typestore(Stores.ROS2_HUMBLE)
     with Writer(folder, version=8) as writer:
-        connections = {kind: writer.add_connection(topic, kind, typestore=store) for kind, topic in topics.items()}
-        logged = 0
-        for capture, data in _frames(season, folder):
+        connections = {}
+        for message_type, topic in _TOPICS.items():
+            connections[message_type] = writer.add_connection(topic, message_type, typestore=typestore)
+        log_time_ns = None
+        for capture, jpeg in _frames_then_truth(season, folder):
             assert capture.time
-            stamp = to_microseconds(capture.time) * 1000
-            logged = logged + _LOGGED_APART_NS if logged else stamp
-            for order, (kind, message) in enumerate(_messages(store.types, capture, stamp, data).items()):
-                writer.write(connections[kind], logged + order, store.serialize_cdr(message, kind))
+            stamp_ns = to_microseconds(capture.time) * 1000
+            log_time_ns = stamp_ns if log_time_ns is None else log_time_ns + _LOG_INTERVAL_NS
+            messages = _messages(typestore.types, capture, stamp_ns, jpeg)
+            # They are logged a nanosecond apart, so that every player gives the image last.
+            for order, (message_type, message) in enumerate(messages.items()):
+                data = typestore.serialize_cdr(message, message_type)
+                writer.write(connections[message_type], log_time_ns + order, data)
             yield capture
 
 
-def _messages(types: dict[str, Any], capture: Capture, stamp: int, data: bytes) -> dict[str, Any]:
+def _messages(types: Mapping[str, Any], capture: Capture, stamp_ns: int, jpeg: bytes) -> dict[str, Any]:
+    """Return one frame's messages by type, given rosbags' message classes by type."""
     assert capture.position
     assert capture.heading is not None
+    seconds, nanoseconds = divmod(stamp_ns, 10**9)
+    stamp = types["builtin_interfaces/msg/Time"](seconds, nanoseconds)
 
     def header(frame_id: str | None) -> Any:
-        return types[STAMPED_TREE](types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9)), frame_id)
+        return types["std_msgs/msg/Header"](stamp, frame_id)
 
-    at, unknown, still = capture.position, np.zeros(9), types["geometry_msgs/msg/Vector3"](0.0, 0.0, 0.0)
-    half_yaw = math.radians(90 - capture.heading) / 2
-    attitude = types["geometry_msgs/msg/Quaternion"](0.0, 0.0, math.sin(half_yaw), math.cos(half_yaw))
-    fixed = types["sensor_msgs/msg/NavSatStatus"](status=0, service=1)
-    return {
-        STAMPED_TREE: header(capture.tree),
-        FIX: types[FIX](header("base_link"), fixed, at.lat, at.lon, at.alt, unknown, 0),
-        IMU: types[IMU](header("base_link"), attitude, unknown, still, unknown, still, unknown),
-        COMPRESSED_IMAGE: types[COMPRESSED_IMAGE](header("camera"), "jpeg", np.frombuffer(data, np.uint8)),
-    }
+    unknown_covariance = np.zeros(9)
+    fix = types[FIX](
+        header=header("base_link"),
+        status=types["sensor_msgs/msg/NavSatStatus"](status=0, service=1),  # STATUS_FIX and SERVICE_GPS
+        latitude=capture.position.lat,
+        longitude=capture.position.lon,
+        altitude=capture.position.alt,
+        position_covariance=unknown_covariance,
+        position_covariance_type=0,  # COVARIANCE_TYPE_UNKNOWN
+    )
+    yaw = math.radians(90 - capture.heading)  # ROS measures it anticlockwise from east.
+    zero = types["geometry_msgs/msg/Vector3"](0.0, 0.0, 0.0)
+    imu = types[IMU](
+        header=header("base_link"),
+        orientation=types["geometry_msgs/msg/Quaternion"](x=0.0, y=0.0, z=math.sin(yaw / 2), w=math.cos(yaw / 2)),
+        orientation_covariance=unknown_covariance,
+        angular_velocity=zero,
+        angular_velocity_covariance=unknown_covariance,
+        linear_acceleration=zero,
+        linear_acceleration_covariance=unknown_covariance,
+    )
+    image = types[COMPRESSED_IMAGE](header=header("camera"), format="jpeg", data=np.frombuffer(jpeg, np.uint8))
+    return {STAMPED_TREE: header(capture.tree), FIX: fix, IMU: imu, COMPRESSED_IMAGE: image}
 
 
-def _frames(season: SimulatedSeason, folder: Path) -> Iterator[tuple[Capture, bytes]]:
-    """Yield each frame's JPEG, then write trees.csv and truth.json."""
-    in_view: dict[str | None, dict[str, Counter[str]]] = {}
+def _frames_then_truth(season: SimulatedSeason, folder: Path) -> Iterator[tuple[Capture, bytes]]:
+    """Yield each frame's capture and JPEG. After the last, write trees.csv and truth.json."""
+    cones_in_view: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for view in season:
-        capture, picture = view.frame.capture, view.frame.picture
+        capture = view.frame.capture
+        picture = view.frame.picture
+        assert capture.tree
         assert isinstance(picture, EncodedPicture)
-        visits = in_view.setdefault(capture.tree, {})
-        visits.setdefault(f"{capture.time:%Y-%m-%d}", Counter()).update(view.truth.counts())
+        cones_in_view[capture.tree][f"{capture.time:%Y-%m-%d}"].update(view.truth.counts())
         yield capture, picture.data
-
     write_trees(folder / "trees.csv", season.tree_list())
-    truth = {
-        tree.name: {
+    _write_truth(folder / "truth.json", season, cones_in_view)
+
+
+def _write_truth(path: Path, season: SimulatedSeason, cones_in_view: Mapping[str, Mapping[str, Counter[str]]]) -> None:
+    """Write when each tree ripens, and the cones that were rendered, which are counted by tree, day and stage."""
+    trees = {}
+    for tree in season.trees:
+        trees[tree.name] = {
             "half_mature": tree.half_mature.isoformat() if tree.bearing else None,
             "half_overripe": tree.half_overripe.isoformat() if tree.bearing else None,
-            "in_view": in_view[tree.name],
+            "in_view": cones_in_view[tree.name],
         }
-        for tree in season.trees
-    }
-    (folder / "truth.json").write_text(json.dumps({"simulated": True, "trees": truth}, indent=1), "utf-8")
+    path.write_text(json.dumps({"simulated": True, "trees": trees}, indent=1), "utf-8")
