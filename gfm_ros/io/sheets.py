@@ -4,16 +4,13 @@ import csv
 import io
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import datetime
+from datetime import datetime, time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.io.text import MAX_TEXT_BYTES, read_text
-
-Sheet = list[list[str]]
-"""Rows of cells."""
 
 MAX_HEADER_ROW = 30
 """The header is sought in this many rows, which leaves room for titles and notes above it."""
@@ -26,6 +23,17 @@ _MAX_EXCEL_COLUMNS = 256
 """Far more than a tree list or a weather station's record has."""
 _MAX_UNPACKED_BYTES = 4 * MAX_TEXT_BYTES
 """A workbook is zipped XML, which takes more room than the same table as text."""
+_EXCEL_DIGITS = 15
+"""The significant digits that Excel shows of a number. Any more are rounding noise from a formula."""
+
+
+class Sheet(NamedTuple):
+    """The same rows of cells in two forms, which differ only for a workbook's dates, numbers and truth values."""
+
+    rows: list[list[str]]
+    """For parsing."""
+    displayed_rows: list[list[str]]
+    """For showing to the user again."""
 
 
 def read_sheets(path: Path) -> Iterator[Sheet]:
@@ -55,7 +63,7 @@ def _read_csv(path: Path) -> Iterator[Sheet]:
             rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True))
         except csv.Error as error:
             raise ConfigError(f"{path} cannot be read as CSV: {error}") from error
-        yield rows
+        yield Sheet(rows, displayed_rows=rows)
 
 
 def _read_workbook(path: Path) -> list[Sheet]:
@@ -77,10 +85,12 @@ def _read_workbook(path: Path) -> list[Sheet]:
 def _read_worksheet(worksheet: Any) -> Sheet:
     """Return an openpyxl worksheet's rows, padded to equal length."""
     worksheet.reset_dimensions()  # Some programs write the wrong size.
-    rows = []
-    for cells in worksheet.iter_rows(max_row=_MAX_EXCEL_ROWS):
-        rows.append([_cell_text(cell) for cell in cells[:_MAX_EXCEL_COLUMNS]])
-    return _pad(rows)
+    rows, displayed_rows = [], []
+    for whole_row in worksheet.iter_rows(max_row=_MAX_EXCEL_ROWS):
+        cells = whole_row[:_MAX_EXCEL_COLUMNS]
+        rows.append([_cell_text(cell) for cell in cells])
+        displayed_rows.append([_displayed_text(cell) for cell in cells])
+    return Sheet(_pad(rows), _pad(displayed_rows))
 
 
 def _pad(rows: list[list[str]]) -> list[list[str]]:
@@ -100,3 +110,17 @@ def _cell_text(cell: Any) -> str:
         is_zero_padded = set(cell.number_format) == {"0"}
         return digits.zfill(len(cell.number_format)) if is_zero_padded else digits
     return str(value)
+
+
+def _displayed_text(cell: Any) -> str:
+    """Return an openpyxl cell much as Excel shows it, but with dates as 2027-04-08 and with no decimals rounded off."""
+    value = cell.value
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time.min else value.isoformat(" ", "seconds")
+    if isinstance(value, int | float) and cell.number_format.endswith(("0%", "#%")):
+        return f"{100 * value:.{_EXCEL_DIGITS}g}%"
+    if isinstance(value, float) and not value.is_integer():
+        return f"{value:.{_EXCEL_DIGITS}g}"
+    return _cell_text(cell)

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -53,6 +54,8 @@ class Row:
     """The file and line, for messages."""
     cells: Mapping[str, str]
     """The text in each known column."""
+    extras: Mapping[str, str] = field(default_factory=dict)
+    """The text in each of the other columns, even if empty, by header and in the file's order."""
 
     def text(self, column: str) -> str:
         """Return a cell, which is empty if the table lacks that column."""
@@ -95,7 +98,7 @@ class Table:
         return parse_times([row.text(column) for row in self.rows], [row.where for row in self.rows])
 
 
-def read_table(path: Path, columns: Columns, required: Collection[str]) -> Table:
+def read_table(path: Path, columns: Columns, required: Collection[str], *, keep_extras: bool = False) -> Table:
     """Read the first table in a CSV or Excel file that has the required columns.
 
     Rows with nothing in any known column are skipped, as are comments and repeats of the header.
@@ -104,18 +107,19 @@ def read_table(path: Path, columns: Columns, required: Collection[str]) -> Table
         path: The file.
         columns: The columns to look for.
         required: The keys of `columns` that the header must have.
+        keep_extras: Whether to fill in each row's `extras`.
 
     Raises:
         ConfigError: The file is unreadable, has no such header, or has a row that is longer than its header.
     """
     fewest_missing = list(required)
     for sheet in read_sheets(path):
-        for header_row, headers in enumerate(sheet[:MAX_HEADER_ROW]):
+        for header_row, headers in enumerate(sheet.rows[:MAX_HEADER_ROW]):
             indexes = find_columns(headers, columns, path)
             missing = [column for column in required if column not in indexes]
             if not missing:
                 found_headers = {column: headers[index] for column, index in indexes.items()}
-                return Table(found_headers, _read_rows(path, sheet, header_row, indexes))
+                return Table(found_headers, _read_rows(path, sheet, header_row, indexes, keep_extras))
             if len(missing) < len(fewest_missing):
                 fewest_missing = missing
     needed = ",".join(column.strip() for column in required)
@@ -141,21 +145,46 @@ def find_columns(headers: Sequence[str], columns: Columns, path: Path) -> dict[s
     return indexes
 
 
+def name_extra_columns(headers: Sequence[str], known: Collection[int]) -> dict[int, str]:
+    """Return a unique name, by index, for each column that has a header and is not among the `known` indexes.
+
+    The name is the trimmed header. A second column headed "Note" is named "Note 2", or "Note 3" if that is taken.
+    """
+    headers = [clean_cell(header) for header in headers]
+    taken = set(headers)
+    last_number: Counter[str] = Counter()
+    names = {}
+    for index, header in enumerate(headers):
+        if not header or index in known:
+            continue
+        last_number[header] += 1
+        if last_number[header] == 1:
+            names[index] = header
+            continue
+        while f"{header} {last_number[header]}" in taken:
+            last_number[header] += 1
+        names[index] = f"{header} {last_number[header]}"
+    return names
+
+
 def normalise_header(header: str) -> str:
     """Return a header in lower case, without spaces, punctuation or a unit in brackets."""
     return _UNIT_OR_PUNCTUATION.sub("", unicodedata.normalize("NFKC", header).casefold())
 
 
-def _read_rows(path: Path, sheet: Sheet, header_row: int, indexes: Mapping[str, int]) -> list[Row]:
-    headers = sheet[header_row]
+def _read_rows(path: Path, sheet: Sheet, header_row: int, indexes: Mapping[str, int], keep_extras: bool) -> list[Row]:
+    headers = sheet.rows[header_row]
+    extra_names = name_extra_columns(sheet.displayed_rows[header_row], indexes.values()) if keep_extras else {}
     rows = []
-    for row_index in range(header_row + 1, len(sheet)):
-        cells = sheet[row_index]
+    for row_index in range(header_row + 1, len(sheet.rows)):
+        cells = sheet.rows[row_index]
         where = f"{path}:{row_index + 1}"
         if any(cell.strip() for cell in cells[len(headers) :]):
             raise ConfigError(f"{where}: this row has more cells than the header. Is a comma unquoted?")
         known = {column: clean_cell(cells[index]) for column, index in indexes.items() if index < len(cells)}
         if not any(known.values()) or cells == headers or cells[0].startswith(_COMMENT_STARTS):
             continue
-        rows.append(Row(where, known))
+        displayed = sheet.displayed_rows[row_index]
+        extras = {extra_names[index]: clean_cell(cell) for index, cell in enumerate(displayed) if index in extra_names}
+        rows.append(Row(where, known, extras))
     return rows

@@ -1,14 +1,14 @@
 """Read the points of a GeoJSON or KML file as a table."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.io.cells import clean_cell
-from gfm_ros.io.tables import Columns, Row, Table, find_columns
+from gfm_ros.io.tables import Columns, Row, Table, find_columns, name_extra_columns
 from gfm_ros.io.text import MAX_TEXT_BYTES, read_bytes, read_text
 
 MAP_SUFFIXES = frozenset({".geojson", ".json", ".kml", ".kmz"})
@@ -19,10 +19,10 @@ _MALFORMED = (ValueError, SyntaxError, LookupError, TypeError, AttributeError, R
 class _Point(NamedTuple):
     coordinates: Sequence[Any]
     """Longitude or easting first."""
-    properties: dict[str, Any]
-    """The user's own fields."""
-    defaults: dict[str, Any]
-    """What the file says elsewhere, such as a placemark's label, under the header of the column that it can fill."""
+    properties: list[tuple[str, Any]]
+    """The names and values of the user's own properties. KML can repeat a name."""
+    fields: dict[str, Any]
+    """Where known columns are sought: the properties, and what the file says elsewhere, such as a placemark's label."""
 
 
 def read_map(path: Path, columns: Columns) -> Table:
@@ -41,16 +41,32 @@ def read_map(path: Path, columns: Columns) -> Table:
 
 
 def _to_row(point: _Point, columns: Columns, path: Path, number: int) -> Row:
-    fields = point.defaults | point.properties
-    headers = list(fields)
+    headers = list(point.fields)
+    known_headers = {column: headers[index] for column, index in find_columns(headers, columns, path).items()}
     cells = {}
-    for column, index in find_columns(headers, columns, path).items():
-        value = fields[headers[index]]
+    for column, header in known_headers.items():
+        value = point.fields[header]
         cells[column] = "" if value is None else clean_cell(str(value))
     # A third coordinate is not an elevation: editors write zero or a height above the ground there.
     for column, coordinate in zip(("lon", "lat"), point.coordinates, strict=False):
         cells[column] = str(coordinate)
-    return Row(f"{path}, point {number}", cells)
+    return Row(f"{path}, point {number}", cells, _extras(point, known_headers.values()))
+
+
+def _extras(point: _Point, known_headers: Collection[str]) -> dict[str, str]:
+    """Return a point's other properties as text. Those that are not text already are written as JSON."""
+    headers = [header for header, _ in point.properties]
+    known_indexes = {index for index, header in enumerate(headers) if header in known_headers}
+    extras = {}
+    for index, name in name_extra_columns(headers, known_indexes).items():
+        _, value = point.properties[index]
+        if value is None:
+            extras[name] = ""
+        elif isinstance(value, str):
+            extras[name] = clean_cell(value)
+        else:
+            extras[name] = json.dumps(value, ensure_ascii=False)
+    return extras
 
 
 def _geojson_points(path: Path) -> Iterator[_Point]:
@@ -72,25 +88,36 @@ def _geojson_points(path: Path) -> Iterator[_Point]:
         defaults = {"crs": system}
         if not any(str(key).lower() in {"id", "name"} for key in properties):
             defaults["id"] = feature.get("id")
-        yield _Point(coordinates, properties, defaults)
+        fields = defaults | properties
+        yield _Point(coordinates, list(properties.items()), fields)
 
 
 def _kml_points(path: Path) -> Iterator[_Point]:
     from defusedxml.ElementTree import fromstring  # Imported late, since most tree lists are not KML.
 
     for placemark in fromstring(_read_kml(path)).iterfind(".//{*}Placemark"):
-        coordinates = placemark.findtext(".//{*}Point/{*}coordinates")
-        if not coordinates:
-            continue
-        properties = {}
-        for element in placemark.iterfind(".//{*}SimpleData"):
-            properties[element.get("name", "")] = element.text
-        for element in placemark.iterfind(".//{*}Data"):
-            properties[element.get("name", "")] = element.findtext("{*}value")
-        defaults = {}
-        if not any(key.lower() == "name" for key in properties):
-            defaults["name"] = placemark.findtext("{*}name")
-        yield _Point(coordinates.strip().split(","), properties, defaults)
+        if coordinates := placemark.findtext(".//{*}Point/{*}coordinates"):
+            yield _placemark_point(placemark, coordinates.strip().split(","))
+
+
+def _placemark_point(placemark: Any, coordinates: Sequence[str]) -> _Point:
+    """KML has two kinds of field. Where they share a name, a known column takes `Data` and not `SimpleData`."""
+    properties = []
+    simple_data = {}
+    data = {}
+    for element in placemark.iter():
+        _, _, tag = element.tag.rpartition("}")  # Without its namespace.
+        name = element.get("name", "")
+        if tag == "SimpleData":
+            simple_data[name] = element.text
+            properties.append((name, simple_data[name]))
+        elif tag == "Data":
+            data[name] = element.findtext("{*}value")
+            properties.append((name, data[name]))
+    defaults = {}
+    if not any(name.lower() == "name" for name, _ in properties):
+        defaults["name"] = placemark.findtext("{*}name")
+    return _Point(coordinates, properties, fields=defaults | simple_data | data)
 
 
 def _read_kml(path: Path) -> bytes:

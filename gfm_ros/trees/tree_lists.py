@@ -2,6 +2,9 @@
 
 import csv
 import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gfm_ros.core.capture import Position
@@ -54,6 +57,8 @@ _MAX_TREE_SIZE_M = 120
 def read_trees(path: Path, system: str = "") -> TreeList:
     """Read a tree list from CSV, Excel, GeoJSON or KML.
 
+    Columns that have no meaning here, such as a variety or an owner, are kept as each tree's `attributes`.
+
     Args:
         path: The file. Its suffix gives the format, and an unknown suffix means CSV.
         system: The positions' coordinate system. By default it is the one that the file names, or else WGS-84.
@@ -62,12 +67,13 @@ def read_trees(path: Path, system: str = "") -> TreeList:
         ConfigError: The file is unreadable, lists no trees, has a wrong value, or describes one tree in two ways.
     """
     is_map = path.suffix.lower() in MAP_SUFFIXES
-    table = read_map(path, _COLUMNS) if is_map else read_table(path, _COLUMNS, ["tree"])
+    table = read_map(path, _COLUMNS) if is_map else read_table(path, _COLUMNS, ["tree"], keep_extras=True)
     if not system and _NAMES_GCJ02.search(table.headers.get("lat", "")):
         system = "gcj02"
 
     converters: dict[str, ToWgs84] = {}
     trees: TreeList = {}
+    rows_of_tree: dict[str, list[Row]] = defaultdict(list)
     for row in table.rows:
         row_system = system or row.text("crs")
         if row_system not in converters:
@@ -77,9 +83,10 @@ def read_trees(path: Path, system: str = "") -> TreeList:
         if name in trees and trees[name] != tree:
             raise ConfigError(f"{row.where}: tree '{name}' is listed twice, with different values.")
         trees.setdefault(name, tree)
+        rows_of_tree[name].append(row)
     if not trees:
         raise ConfigError(f"{path} lists no trees.")
-    return trees
+    return {name: replace(tree, attributes=_merge_extras(rows_of_tree[name])) for name, tree in trees.items()}
 
 
 def write_trees(path: Path, trees: TreeList) -> None:
@@ -101,6 +108,17 @@ def _read_tree(row: Row, to_wgs84: ToWgs84) -> Tree:
     if radius is None and width is not None:
         radius = width / 2
     return Tree(_read_position(row, to_wgs84), row.text("block"), radius, height)
+
+
+def _merge_extras(rows: Sequence[Row]) -> dict[str, str]:
+    """Return the extra cells that are not empty in one tree's rows. Where the rows differ, the values are joined."""
+    values_by_header: dict[str, list[str]] = {}
+    for row in rows:
+        for header, value in row.extras.items():
+            values = values_by_header.setdefault(header, [])
+            if value and value not in values:
+                values.append(value)
+    return {header: "; ".join(values) for header, values in values_by_header.items() if values}
 
 
 def _read_size(row: Row, column: str) -> float | None:

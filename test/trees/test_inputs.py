@@ -16,16 +16,17 @@ def written(tmp_path, text, encoding="utf-8"):
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "attributes"),
     [
-        "tree,lat,lon\n007,30.25,119.5\n榧,,\n",
-        "\ufeffTree ID,Note,Longitude,Latitude\r\n 007 ,x,119.5,30.25\r\n,,,\r\n榧\r\n",
-        "My orchard\n\ntree;lat;lon\n007;30,25;119,5\n榧;;\n",
-        'id\tlat\tlng\n"007"\t30.25\t119.5\n榧\t\t\n007\t30.25\t119.5',
+        ("tree,lat,lon\n007,30.25,119.5\n榧,,\n", {}),
+        ("\ufeffTree ID,Note,Longitude,Latitude\r\n 007 ,x,119.5,30.25\r\n,,,\r\n榧\r\n", {"Note": "x"}),
+        ("My orchard\n\ntree;lat;lon\n007;30,25;119,5\n榧;;\n", {}),
+        ('id\tlat\tlng\n"007"\t30.25\t119.5\n榧\t\t\n007\t30.25\t119.5', {}),
     ],
 )
-def test_tree_lists_as_spreadsheets_save_them(tmp_path, text):
-    assert read_trees(written(tmp_path, text)) == {"007": Tree(Position(30.25, 119.5)), "榧": Tree()}
+def test_tree_lists_as_spreadsheets_save_them(tmp_path, text, attributes):
+    expected = {"007": Tree(Position(30.25, 119.5), attributes=attributes), "榧": Tree()}
+    assert read_trees(written(tmp_path, text)) == expected
 
 
 @pytest.mark.parametrize(
