@@ -33,6 +33,7 @@ _ROWS = 3
 _SPACING_M = 5.0
 """Between trees, and between rows."""
 _TREE_HEIGHT_M = 6.0
+"""The camera flies at half of it."""
 _TRUNK_HEIGHT_M = 0.5
 """From the ground to the bottom of the crown."""
 _CROWN_RADIUS_RANGE_M = (1.7, 2.2)
@@ -56,6 +57,7 @@ _MIN_DEPTH_M = 0.5
 _CENTRE_NOISE_PX = 1
 """The standard deviation of a detected box's position."""
 _MISSES_PER_FALSE_DETECTION = 4
+"""Ties false detections to `Flight.missed`, so that one setting makes the detector better or worse."""
 _TRUE_CONFIDENCE_RANGE = (0.6, 0.95)
 _FALSE_CONFIDENCE_RANGE = (0.3, 0.6)
 """False detections are less confident than true ones, as a real detector's tend to be."""

@@ -13,6 +13,7 @@ from gfm_ros.ingest.pictures import DecodedPicture
 from gfm_ros.simulate.season import START
 
 _FRAME_RATE_HZ = 15
+"""It sets the frames' capture times, which must be close enough for them to be tracked as one video."""
 _SHAKE_DEG = 0.2
 """The standard deviation of a frame's rotation. With `_SHAKE_PX`, it keeps a hovering camera from being quite still."""
 _SHAKE_PX = 1.5

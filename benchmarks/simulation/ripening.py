@@ -22,6 +22,7 @@ _VISITS = 10
 """Enough to see nearly every tree before and after it opens."""
 _MIN_DAYS_APART = 2
 _MAX_DAYS_APART = 3
+"""Intervals between visits vary up to this, so that the forecast cannot rely on even spacing."""
 _MAX_VISIT_DELAY_DAYS = 0.2
 """Each tree has its own time of day for visits, up to this long after the survey starts."""
 _MEAN_OPENING_DAY = 11

@@ -40,6 +40,7 @@ _METRES_PER_DEGREE_LON = 111_410
 _TREES_PER_ROW = 4
 """Rows run east. They are short, so that even the default orchard has two."""
 _TREE_SPACING_M = 5.0
+"""Between trunks in a row."""
 _ROW_SPACING_M = 7.0
 """Wider than the spacing in a row, to leave a lane for the camera."""
 _MIN_TREES_FOR_A_BARE_ONE = 4
@@ -63,6 +64,7 @@ _STAND_OFF_M = 2.5
 _PASS_LENGTH_M = 2
 """A tree's views are spread over this much of that path."""
 _CAMERA_HEIGHT_RANGE_M = (2, 4)
+"""Above the ground. It only varies the recorded altitude, and not the picture."""
 _POSITION_NOISE_M = 0.1
 """The standard deviation of the camera's position about its path."""
 _HEADING_NOISE_DEG = 3

@@ -82,7 +82,7 @@ def read_trees(path: Path, system: str = "") -> TreeList:
         tree = _read_tree(row, converters[row_system])
         if name in trees and trees[name] != tree:
             raise ConfigError(f"{row.where}: tree '{name}' is listed twice, with different values.")
-        trees.setdefault(name, tree)
+        trees[name] = tree
         rows_of_tree[name].append(row)
     if not trees:
         raise ConfigError(f"{path} lists no trees.")

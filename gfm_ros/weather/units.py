@@ -21,7 +21,7 @@ class Quantity(NamedTuple):
     """By name, as `normalise_header` gives it. The empty name is for a reading with no unit."""
     lowest: float
     highest: float
-    """The limits are after conversion. A value outside them is a sign of the wrong unit."""
+    """The limits apply after conversion. They are wide, since they are meant to catch a wrong unit and not a storm."""
 
 
 _TEMPERATURE = Quantity({"": Unit(), "c": Unit(), "f": Unit(5 / 9, -160 / 9)}, lowest=-70, highest=55)
