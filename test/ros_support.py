@@ -79,6 +79,13 @@ class Probe:
             {"message": reports[-1].message, **{each.key: each.value for each in reports[-1].values}} if reports else {}
         )
 
+    def until_alerts_are_in(self):
+        """Wait for all that the maturity node has published so far, and for every alert that this raises."""
+        served = {tree.tree_id: repr(tree) for tree in self.call(GetMaturity, "get_maturity").trees}
+        self.until(lambda: served == {name: repr(tree) for name, tree in self.trees().items()})
+        self.until(lambda: self.health("alert").get("updates") == str(len(self.maturity)))
+        self.until(lambda: self.health("alert")["alerts"] == str(len(self.alerts)))
+
     def play(self, bag):
         """Publish a bag's messages as they were recorded, with /clock, as fast as they can be read."""
         with Reader(bag) as reader:
@@ -121,7 +128,7 @@ def check_replay(probe, bag, season, folder):
     probe.until(
         lambda: (each := probe.trees().get(last)) and each.settled and seconds(each.header.stamp) == end.timestamp()
     )
-    probe.pause(1)
+    probe.until_alerts_are_in()
     assert len(probe.detections) == len(season)
 
     gfm("survey", bag, "--model", "torreya-sim", "--store", folder / "survey.db", "--timezone", "Asia/Shanghai")
@@ -135,8 +142,6 @@ def check_replay(probe, bag, season, folder):
             assert window.known == bool(times)
             for key, text in (times or {}).items():
                 assert seconds(getattr(window, key)) == datetime.fromisoformat(text).timestamp()
-    served = probe.call(GetMaturity, "get_maturity").trees
-    assert {each.tree_id: repr(each) for each in served} == {name: repr(each) for name, each in probe.trees().items()}
 
     truth = json.loads((bag / "truth.json").read_text())["trees"]
     for message in probe.maturity:

@@ -108,7 +108,7 @@ def test_a_clock_from_zero_raises_an_alert_with_no_frame_and_may_jump_back(probe
             (5.5, PollinationAlert.OPEN),
         ):
             at(number, state)
-        probe.pause(0.5)
+        probe.until_alerts_are_in()
     assert [each.kind for each in probe.alerts] == [PollinationAlert.APPROACHING, PollinationAlert.OPEN]
 
 

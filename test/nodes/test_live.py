@@ -1,8 +1,8 @@
 import signal
 import subprocess
-import time
 from array import array
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,6 +43,17 @@ def connected(probe, kind, qos):
     return publisher
 
 
+def publish_until(probe, publisher, message, condition):
+    """A message can be lost while the other side is still connecting. The same frame never counts twice."""
+
+    def attempt():
+        publisher.publish(message)
+        probe.pause(0.3)
+        return condition()
+
+    probe.until(attempt)
+
+
 @pytest.mark.parametrize(
     ("kind", "make", "qos"), [(Image, raw, 5), (CompressedImage, compressed, qos_profile_sensor_data)]
 )
@@ -50,7 +61,7 @@ def test_a_topic_of_either_type_and_any_qos_reaches_an_alert(probe, live, kind, 
     probe.node.create_publisher(String, "tree_id", LATCHED).publish(String(data="007"))
     with live(source="image", model="torreya-sim", settle_time=0.5):
         message = make(probe)
-        connected(probe, kind, qos).publish(message)
+        publish_until(probe, connected(probe, kind, qos), message, lambda: probe.detections)
         probe.until(lambda: probe.alerts)
     assert probe.detections[0].header == message.header
     assert abs(probe.trees()["007"].counts[1] - len(TRUTH)) <= 4
@@ -63,8 +74,8 @@ def test_a_burst_drops_to_the_newest_frame_and_counts_the_drops(probe, live):
         for message in burst:
             publisher.publish(message)
         probe.until(lambda: probe.detections and probe.detections[-1].header == burst[-1].header)
-        probe.pause(1.5)
-        assert int(probe.health("camera")["dropped"]) == 40 - len(probe.detections) > 0
+        probe.until(lambda: probe.health("camera").get("dropped") == str(40 - len(probe.detections)))
+    assert len(probe.detections) < 40
 
 
 def test_a_bad_frame_is_skipped_and_drawing_waits_for_a_subscriber(probe, live, tmp_path):
@@ -76,9 +87,7 @@ def test_a_bad_frame_is_skipped_and_drawing_waits_for_a_subscriber(probe, live, 
         assert (probe.health("detector")["unreadable"], probe.health("detector")["drawn"]) == ("1", "0")
 
         drawn = probe.collect(Image, "annotated", 2)
-        probe.pause(1)
-        publisher.publish(message := raw(probe))
-        probe.until(lambda: drawn)
+        publish_until(probe, publisher, message := raw(probe), lambda: drawn)
     assert (drawn[0].header, drawn[0].width, drawn[0].encoding) == (message.header, 640, "bgr8")
     assert 0.01 < (np.frombuffer(drawn[0].data, np.uint8) != PIXELS.ravel()).mean() < 0.2
     assert "Skipped" in (tmp_path / "live.log").read_text()
@@ -108,19 +117,19 @@ def test_ctrl_c_in_mid_play_is_clean(probe, live):
     assert len(probe.detections) < 100
 
 
-@pytest.mark.parametrize("delay", [0.4, 0.9])
-def test_ctrl_c_while_starting_is_clean(probe, delay):
+@pytest.mark.parametrize("library", ["_multiarray_umath", "openvino", "_rclpy_pybind11"])
+def test_ctrl_c_while_a_native_library_is_loading_is_clean(probe, library):
     with subprocess.Popen([*GFM, "live", "--namespace", probe.namespace], stderr=subprocess.PIPE, text=True) as process:
-        time.sleep(delay)
+        probe.until(lambda: library in Path(f"/proc/{process.pid}/maps").read_text())
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate(timeout=60)[1]
 
 
 @pytest.mark.parametrize(("trees", "repeats"), [(3, 2 * MIN_HISTORY), (MIN_HISTORY + 50, 0)])
 def test_no_tree_falls_out_of_the_history(probe, trees, repeats):
-    board = MaturityPublisher(probe.node, 0)
+    publisher = MaturityPublisher(probe.node, 0)
     for number in [*range(trees), *[0] * repeats]:
-        board.publish(TreeMaturity(tree_id=str(number)))
+        publisher.publish(TreeMaturity(tree_id=str(number)))
         probe.executor.spin_once(timeout_sec=0)
     with closing(Probe(probe.namespace)) as late:
         assert late.until(lambda: len(late.trees()) == trees)

@@ -58,8 +58,11 @@ def test_a_lossless_frame_queue_keeps_order_past_its_memory_limit(monkeypatch, f
     queue = frame_queue.FrameQueue(lossless=True, finite=finite)
     producer = Thread(target=lambda: [*map(queue.put, frames), queue.end()])
     producer.start()
-    producer.join(0.2)
-    assert len(queue) == (4 if finite else 30)
+    held = 4 if finite else 30
+    while len(queue) < held:
+        producer.join(0.01)
+    producer.join(0.2)  # Time in which a file must not be read any further.
+    assert len(queue) == held
     assert list(queue) == frames
     queue.abandon()
 
