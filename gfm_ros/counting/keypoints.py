@@ -58,7 +58,7 @@ _CACHED_THUMBNAILS = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Landmarks:
+class Keypoints:
     """A thumbnail's ORB keypoints and contrast map. It is false if there are too few keypoints to match."""
 
     contrast: NDArray[np.int16]
@@ -71,7 +71,7 @@ class Landmarks:
     def __bool__(self) -> bool:
         return len(self.points) >= _MIN_KEYPOINTS
 
-    def onto(self, other: "Landmarks") -> Similarity2D | None:
+    def register_to(self, other: "Keypoints") -> Similarity2D | None:
         """Return the transform from this frame to the other, by keypoints and RANSAC, or None without overlap."""
         if not self or not other:
             return None
@@ -94,7 +94,7 @@ class Landmarks:
             return None
         return Similarity2D(rotation_scale * self._side_px / other._side_px, translation_px / other._side_px)
 
-    def slid_onto(self, other: "Landmarks") -> Similarity2D | None:
+    def register_by_shift(self, other: "Keypoints") -> Similarity2D | None:
         """Return the translation from this frame to the other, by phase correlation, or None if none fits.
 
         This is for consecutive frames of a video, when blur or plain foliage leaves too few keypoints that match.
@@ -113,7 +113,7 @@ class Landmarks:
         """The thumbnail's longer side."""
         return max(self.contrast.shape)
 
-    def _match(self, other: "Landmarks") -> NDArray[np.intp]:
+    def _match(self, other: "Keypoints") -> NDArray[np.intp]:
         """Return (matches, 2) rows of keypoints: this frame's, and the other's."""
         two_nearest = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(self.descriptors, other.descriptors, k=2)
         distinct = [best for best, second in two_nearest if best.distance < _MAX_DISTANCE_RATIO * second.distance]
@@ -122,7 +122,7 @@ class Landmarks:
     def _smoothed_contrast(self) -> cv2.typing.MatLike:
         return cv2.blur(self.contrast.astype(np.float32), (_SHIFT_BLUR_PX, _SHIFT_BLUR_PX))
 
-    def _correlation(self, other: "Landmarks", matrix: cv2.typing.MatLike) -> float:
+    def _correlation(self, other: "Keypoints", matrix: cv2.typing.MatLike) -> float:
         """Return how well the contrast maps agree under a (2, 3) transform in pixels: 0 by chance, and 1 at best."""
         height, width = other.contrast.shape
         warped = cv2.warpAffine(self.contrast, matrix, (width, height), flags=cv2.INTER_NEAREST)
@@ -131,11 +131,11 @@ class Landmarks:
 
 
 @lru_cache(maxsize=_CACHED_THUMBNAILS)
-def landmarks(thumbnail: bytes) -> Landmarks:
+def find_keypoints(thumbnail: bytes) -> Keypoints:
     """Find the landmarks of a JPEG thumbnail. One that is empty, damaged or tiny has none."""
     grey = cv2.imdecode(np.frombuffer(thumbnail, np.uint8), cv2.IMREAD_GRAYSCALE) if thumbnail else None
     if grey is None or min(grey.shape) < _MIN_SIDE_PX:
-        return Landmarks(
+        return Keypoints(
             contrast=np.empty((0, 0), np.int16),
             points=np.empty((0, 2), np.float32),
             descriptors=np.empty((0, _DESCRIPTOR_BYTES), np.uint8),
@@ -151,7 +151,7 @@ def landmarks(thumbnail: bytes) -> Landmarks:
     keypoints, descriptors = orb.detectAndCompute(grey, None)
     # OpenCV counts from the centre of the first pixel, and boxes count from its corner.
     points = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2) + 0.5
-    return Landmarks(_contrast_map(grey), points, np.asarray(descriptors))
+    return Keypoints(_contrast_map(grey), points, np.asarray(descriptors))
 
 
 def _contrast_map(grey: cv2.typing.MatLike) -> NDArray[np.int16]:

@@ -170,7 +170,7 @@ class Recorder:
         previous = stored.tree if stored else None
         if isinstance(name, Unnamed):
             return previous or name
-        if clash := namer.clash(capture, name):
+        if clash := namer.check_duplicate_folder(capture, name):
             self.notes[clash] += 1
         if previous and previous != name:
             self.notes[f"were stored before under tree '{previous}' and now count for '{name}' instead"] += 1

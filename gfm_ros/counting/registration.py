@@ -5,7 +5,7 @@ Keypoints in the thumbnails give a first estimate, which the boxes refine. Lengt
 
 from collections.abc import Callable, Iterable
 
-from gfm_ros.counting.keypoints import landmarks
+from gfm_ros.counting.keypoints import find_keypoints
 from gfm_ros.counting.scene import Scene, View, moved
 from gfm_ros.counting.transform import Similarity2D
 from gfm_ros.store.frames import RegisteredFrame
@@ -25,11 +25,11 @@ def pose_of(frame: RegisteredFrame) -> Similarity2D:
 
 def register_to_previous(view: View, thumbnail: bytes, previous: RegisteredFrame, scene: Scene) -> Similarity2D | None:
     """Return the pose of a video's next frame in the scene of the frame before it, or None at a cut."""
-    keypoints = landmarks(thumbnail)
-    previous_keypoints = landmarks(previous.thumbnail)
+    keypoints = find_keypoints(thumbnail)
+    previous_keypoints = find_keypoints(previous.thumbnail)
     if not (keypoints and previous_keypoints):
         return scene.align(view, scene.predict_pose(), _SEARCH_RADIUS)
-    step = keypoints.onto(previous_keypoints) or keypoints.slid_onto(previous_keypoints)
+    step = keypoints.register_to(previous_keypoints) or keypoints.register_by_shift(previous_keypoints)
     if not step:
         return None
     return _refine(view, pose_of(previous).compose(step), scene)
@@ -43,7 +43,7 @@ def register_to_keyframes(
     for keyframe in keyframes:
         if keyframe.scene in poses:
             continue
-        if step := landmarks(thumbnail).onto(landmarks(keyframe.thumbnail)):
+        if step := find_keypoints(thumbnail).register_to(find_keypoints(keyframe.thumbnail)):
             poses[keyframe.scene] = _refine(view, pose_of(keyframe).compose(step), get_scene(keyframe.scene))
     return poses
 

@@ -174,12 +174,12 @@ class Detector:
             levels.append(level)
             pending.append(self._map_tiles(partial(self._detect_tile, image, level, ranking), level.tiles))
         by_level = [Detections.concatenate(list(tiles)) for tiles in pending]
-        found = tiling.join(levels, by_level, self.info, self.confidence)
+        found = tiling.merge_levels(levels, by_level, self.info, self.confidence)
         return _suppress_overlaps(found[found.confidence > self._threshold(ranking)], ranking)
 
     def _detect_tile(self, image: Pixels, level: tiling.Level, ranking: bool, tile: Floats) -> Detections:
         left, top, right, bottom = tile.astype(int)
-        return level.whole(self._detect_whole(image[top:bottom, left:right], ranking), tile)
+        return level.uncut_detections(self._detect_whole(image[top:bottom, left:right], ranking), tile)
 
     def _threshold(self, ranking: bool) -> float:
         return _RANKING_CONFIDENCE if ranking else self.confidence

@@ -70,7 +70,7 @@ class Level:
     overlap: int
     """The least that neighbouring tiles share."""
 
-    def whole(self, found: Detections, tile: Floats) -> Detections:
+    def uncut_detections(self, found: Detections, tile: Floats) -> Detections:
         """Move the detections from one (4,) tile into the level's coordinates, and drop those that a seam cuts."""
         found = found.transformed(shift=tile[:2])
         box_inside = self._inside(found.xyxy, tile, _SEAM_MARGIN_PX)
@@ -80,7 +80,7 @@ class Level:
         centre_inside = self._inside(centres_as_boxes, tile, _CENTRE_MARGIN_PER_OVERLAP * self.overlap)
         return found[box_inside & centre_inside]
 
-    def holds(self, boxes: Floats) -> NDArray[np.bool_]:
+    def inside_a_tile(self, boxes: Floats) -> NDArray[np.bool_]:
         """Return an (n,) mask of the (n, 4) boxes that lie well inside at least one tile."""
         inside_each_tile = self._inside(boxes[:, None], self.tiles, _COARSE_SEAM_MARGIN_PX)
         return np.asarray(inside_each_tile.any(axis=1))
@@ -128,7 +128,7 @@ def lay_out(extent: tuple[int, int], info: ModelInfo) -> Level:
     return Level(extent, np.array(tiles, np.float32), overlap)
 
 
-def spans(length: int, most: int, overlap: int) -> tuple[list[int], list[int]]:
+def spans(length: int, max_side: int, overlap: int) -> tuple[list[int], list[int]]:
     """Return the starts and the ends of the fewest equal intervals that cover one axis of a frame.
 
     Args:
@@ -136,7 +136,7 @@ def spans(length: int, most: int, overlap: int) -> tuple[list[int], list[int]]:
         most: The longest interval, before it is rounded up to a multiple of the network's largest stride.
         overlap: The least that neighbouring intervals must share.
     """
-    count = max(1, math.ceil((length - overlap) / (most - overlap)))
+    count = max(1, math.ceil((length - overlap) / (max_side - overlap)))
     min_side = (length + (count - 1) * overlap) / count
     stride = STRIDES[-1]
     side = min(length, math.ceil(min_side / stride) * stride)
@@ -144,7 +144,7 @@ def spans(length: int, most: int, overlap: int) -> tuple[list[int], list[int]]:
     return starts.tolist(), (starts + side).tolist()
 
 
-def join(levels: Sequence[Level], found: Sequence[Detections], info: ModelInfo, sure: float) -> Detections:
+def merge_levels(levels: Sequence[Level], found: Sequence[Detections], info: ModelInfo, min_score: float) -> Detections:
     """Merge the detections of all levels, in the pixels of the finest. Duplicates are left for the caller to suppress.
 
     Args:
@@ -158,16 +158,16 @@ def join(levels: Sequence[Level], found: Sequence[Detections], info: ModelInfo, 
         # In the finer level's pixels, find the objects that it could not see whole.
         coarse = coarse.transformed(scale=np.divide(finer_level.extent, level.extent))
         too_large = coarse.lengths() > largest_object(info)
-        on_seam = ~finer_level.holds(coarse.xyxy)
+        on_seam = ~finer_level.inside_a_tile(coarse.xyxy)
 
         coarse = coarse.transformed(scale=np.divide(levels[0].extent, finer_level.extent))
         if _is_close_up(coarse[too_large | ~on_seam], merged):
             # This level sees the objects better, so all of its detections are kept.
-            merged = _without_fragments(merged, coarse, sure)
+            merged = _without_fragments(merged, coarse, min_score)
             merged = replace(merged, confidence=merged.confidence**_CLOSE_UP_SCORE_POWER)
             added = coarse
         else:
-            merged = _without_fragments(merged, coarse[too_large], sure)
+            merged = _without_fragments(merged, coarse[too_large], min_score)
             added = coarse[too_large | on_seam]
         merged = Detections.concatenate([merged, added])
     return merged

@@ -74,7 +74,7 @@ class FlightLog:
             return cls(path.read_text("utf-8-sig", "replace"))
         return cls("")
 
-    def describe(self, capture: Capture, seconds: float) -> Capture:
+    def apply_to(self, capture: Capture, seconds: float) -> Capture:
         """Return the capture with the time and pose that held this far into the video, where the log has them."""
         if self._video_start:
             capture = replace(capture, time=self._video_start + timedelta(seconds=seconds))

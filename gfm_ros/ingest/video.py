@@ -134,7 +134,7 @@ def _read_video(path: Path, origin: Capture) -> Iterator[Frame | SkippedFrame]:
                 camera=origin.source,
                 time=start + timedelta(seconds=picture.seconds) if start else None,
             )
-            yield Frame(flight_log.describe(capture, picture.seconds), picture)
+            yield Frame(flight_log.apply_to(capture, picture.seconds), picture)
         frames_declared = video.streams.video[0].frames
         if frames_read == 0 or frames_read < _MIN_SHARE_READ * frames_declared:
             reason = f"the rest of it, as only {frames_read} of its {frames_declared} frames could be read"

@@ -107,4 +107,5 @@ def _parse_time(text: str, *, day_first: bool) -> datetime:
     time = parser.parse(text, default=datetime(2005, 1, 1), dayfirst=day_first)
     if time != parser.parse(text, default=datetime(2007, 3, 3), dayfirst=day_first):
         raise ValueError(f"'{text}' lacks a year, month or day")
+    time.utcoffset()  # dateutil lets an offset of a day or more through, and this raises ValueError for it.
     return time

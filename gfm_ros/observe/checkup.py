@@ -35,7 +35,7 @@ class CaptureCheck:
     def __init__(self) -> None:
         self._frames: deque[_CheckedFrame] = deque(maxlen=_RECENT_FRAMES)
 
-    def add(self, seen: Observation, now: datetime | None, *, named: bool) -> None:
+    def add(self, observation: Observation, now: datetime | None, *, named: bool) -> None:
         """Check one frame.
 
         Args:
@@ -43,18 +43,18 @@ class CaptureCheck:
             now: The present time, or None to leave the frame's time unchecked.
             named: Whether the frame's tree is known without its pose, as from a folder or a tree id.
         """
-        problems = _time_problems(seen.capture, now) if now else []
-        if seen.features.blurred:
+        problems = _time_problems(observation.capture, now) if now else []
+        if observation.features.blurred:
             problems.append("are blurred or blank, and are not evidence: hold still, or use a faster shutter")
-        if seen.capture.edited:
+        if observation.capture.edited:
             problems.append("were saved by an editor, so their angles are not trusted: use the camera's own files")
-        if not named and not seen.features.tags:
-            reason = why_no_rays(seen.capture)
+        if not named and not observation.features.tags:
+            reason = why_no_rays(observation.capture)
             if reason:
                 problems.append(
                     f"name no tree, and {reason}: put them in a folder for each tree, or use tags or a tree id"
                 )
-        self._frames.append(_CheckedFrame(problems, _median_object_px(seen)))
+        self._frames.append(_CheckedFrame(problems, _median_object_px(observation)))
 
     def findings(self, *, objects: bool = True) -> list[str]:
         """Return a sentence of advice for each problem, the most frequent first.
@@ -70,15 +70,15 @@ class CaptureCheck:
         return advice
 
 
-def working_range(seen: Observation, object_mm: float) -> float | None:
+def working_range(observation: Observation, object_mm: float) -> float | None:
     """Return the distance in metres up to which a frame's camera shows objects of this length large enough.
 
     It is None if the frame's focal length, size or scale is unknown.
     """
-    intrinsics = seen.capture.geometry.intrinsics
-    if not (intrinsics and seen.size and seen.features.scale):
+    intrinsics = observation.capture.geometry.intrinsics
+    if not (intrinsics and observation.size and observation.features.scale):
         return None
-    network_focal_px = intrinsics.fx * math.hypot(*seen.size) * seen.features.scale
+    network_focal_px = intrinsics.fx * math.hypot(*observation.size) * observation.features.scale
     object_px_at_one_metre = network_focal_px * object_mm / 1000
     return object_px_at_one_metre / RECOMMENDED_OBJECT_PX
 
@@ -91,11 +91,11 @@ def _time_problems(capture: Capture, now: datetime) -> list[str]:
     return []
 
 
-def _median_object_px(seen: Observation) -> float | None:
-    if len(seen.detections) == 0 or seen.features.blurred:
+def _median_object_px(observation: Observation) -> float | None:
+    if len(observation.detections) == 0 or observation.features.blurred:
         return None
-    scale = seen.features.scale or 1
-    return float(np.median(seen.detections.lengths()) * scale)
+    scale = observation.features.scale or 1
+    return float(np.median(observation.detections.lengths()) * scale)
 
 
 def _object_advice(frames: list[_CheckedFrame]) -> list[str]:

@@ -51,7 +51,7 @@ class TreeAssigner:
         """Return the trees of `found`, which are some or all of the observation's objects."""
         if named:
             return Assignment([named] * len(found), named)
-        tagged = self.namer.tagged(observation.features.tags)
+        tagged = self.namer.trees_in_tags(observation.features.tags)
         if len(tagged) == 1:
             return Assignment(tagged * len(found), tagged[0], by_tag=True)
         if observation.size and observation.capture.position:

@@ -70,14 +70,14 @@ class TreeNamer:
             return self._name_from_list(capture)
         return capture.tree or _name_from_folders(capture.folders)
 
-    def tagged(self, texts: Collection[str]) -> list[str]:
+    def trees_in_tags(self, texts: Collection[str]) -> list[str]:
         """Return the trees that these QR codes name. Other codes, such as those on sacks and signs, are ignored."""
         if not self._listed:
             return [text for text in texts if len(text) <= _MAX_TAG_CHARACTERS and _LIKE_AN_ID.fullmatch(text)]
         names = [self._find_listed(text) for text in texts]
         return [name for name in names if name]
 
-    def clash(self, capture: Capture, tree: str) -> str | None:
+    def check_duplicate_folder(self, capture: Capture, tree: str) -> str | None:
         """Remember which folder named a tree, and return a warning if a different one named it before.
 
         For example, east/T1 and west/T1 may be two trees. Camera, date and batch folders make no difference.

@@ -25,7 +25,7 @@ def test_tiles_of_one_shape_show_any_small_object_whole(width, height, x, y):
     assert len({tuple(shape) for shape in level.tiles[:, 2:] - level.tiles[:, :2]}) == 1
     assert [*level.tiles.min(axis=0)[:2], *level.tiles.max(axis=0)[2:]] == [0, 0, width, height]
     box = np.array([x * width - 24, y * height - 24, x * width + 24, y * height + 24]).clip(0, [width, height] * 2)
-    assert level.holds(box[None]).all()
+    assert level.inside_a_tile(box[None]).all()
 
 
 @given(st.integers(1, 20_000))

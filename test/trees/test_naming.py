@@ -69,6 +69,8 @@ def test_an_explicit_id_wins_but_must_be_listed():
 
 def test_one_name_in_two_blocks_is_pointed_out_but_not_on_two_days():
     namer, paths = TreeNamer(), ["in/east/2027-04-08/T1", "in/east/2027-04-10/T1", "in/west/T1"]
-    notes = [namer.clash(Capture(id="", source="", folders=tuple(path.split("/"))), "T1") for path in paths]
+    notes = [
+        namer.check_duplicate_folder(Capture(id="", source="", folders=tuple(path.split("/"))), "T1") for path in paths
+    ]
     assert notes[:2] == [None, None]
     assert "'west/T1' count for the same tree as 'east/T1'" in notes[2]

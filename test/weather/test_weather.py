@@ -106,3 +106,10 @@ def test_rain_on_a_coming_window_brings_collection_forward(store, counter):
     store.weather.add_hours([Hour(day(2.75), rain=4.0)], measured=False)
     (item,) = Overview(counter, day(2)).trees
     assert (item.advice, item.rain) == ("collect", day(2.75) - timedelta(hours=1))
+
+
+@pytest.mark.parametrize("time", ["2027-04-08 09:00+99:00", f"2027-04-08 09:{'9' * 50}"])
+def test_an_impossible_time_is_named(tmp_path, time):
+    (tmp_path / "w.csv").write_text(f"time,temperature\n{time},20\n")
+    with pytest.raises(ConfigError, match=r"w\.csv:2: .* is not a full date"):
+        read_station(tmp_path / "w.csv", ZONE)
