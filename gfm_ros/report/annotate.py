@@ -13,6 +13,7 @@ _STAGE_COLOURS = ((233, 180, 86), (66, 228, 240), (0, 94, 213), (167, 121, 204),
 """Okabe and Ito's colours as BGR, which the colour-blind can tell from each other and from foliage."""
 _NOTE_COLOUR = (200, 200, 200)
 _BOX_THICKNESS_PX = 2
+# The legend's type, sized to be read in a frame of 640 px.
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _FONT_SCALE = 0.55
 _LINE_HEIGHT_PX = 22

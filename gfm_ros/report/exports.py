@@ -19,6 +19,7 @@ _Field = tuple[str, object]
 """A column's heading, and one tree's value."""
 
 _SHARE_DECIMALS = 3
+"""A tenth of a per cent, which is finer than any visit measures."""
 _FORBIDDEN_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 

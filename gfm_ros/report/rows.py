@@ -19,6 +19,7 @@ _OBJECT_COLUMNS = ("stage", "confidence", "sightings", "left", "top", "right", "
 _BOX_DECIMALS = 1
 """A tenth of a pixel, as in a detections file."""
 _CONFIDENCE_DECIMALS = 3
+"""As in a detections file."""
 
 
 class _ListColumn(NamedTuple):

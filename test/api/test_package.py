@@ -84,5 +84,5 @@ def test_every_library_that_the_source_imports_is_declared():
                 imported.add(node.module.partition(".")[0])
     providers = metadata.packages_distributions()
     installed = {name: set(map(normalised, providers[name])) for name in imported - {"gfm_ros"} if name in providers}
-    assert "numpy" in installed
+    assert "PIL" in installed
     assert [name for name, distributions in installed.items() if not distributions & declared] == []
