@@ -21,6 +21,18 @@ _QUORUM = 3
 
 @dataclass(frozen=True)
 class Alert:
+    """A step in a tree's or a block's window.
+
+    Attributes:
+        kind: A constant of `gfm_msgs/PollinationAlert`: 2 approaching, 3 open, 4 closing, 5 closed or 6 rain.
+        text: What to tell the grower.
+        seen: When its evidence was taken.
+        tree: Empty in an alert about a block.
+        block: Empty in an alert about one tree.
+        opens: An 80% range for the window's opening, with `earliest`, `likely` and `latest`.
+        closes: The same for its closing.
+    """
+
     kind: int
     text: str
     seen: datetime

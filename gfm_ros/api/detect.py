@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import TextIO
 
 from gfm_ros.core.errors import ConfigError, SourceError
-from gfm_ros.core.frame import SkippedFrame
+from gfm_ros.core.frame import SkippedFrame, Source
 from gfm_ros.core.observation import Observation
 from gfm_ros.core.progress import Progress, no_progress
-from gfm_ros.core.settings import Rig
-from gfm_ros.core.times import utc_now
 from gfm_ros.detect.detector import Detector
-from gfm_ros.ingest.sources import DETECTIONS_SUFFIXES, open_source
+from gfm_ros.ingest.sources import DETECTIONS_SUFFIXES
 from gfm_ros.io.atomic import atomic_write
 from gfm_ros.io.detections_file import to_line
 from gfm_ros.observe.pipeline import observe_all
@@ -22,18 +20,15 @@ from gfm_ros.trees.naming import TreeNamer
 _LOG = logging.getLogger(__name__)
 
 
-def detect_in(
-    sources: Iterable[str], detector: Detector, rig: Rig, progress: Progress = no_progress
-) -> Iterator[Observation]:
+def detect_in(sources: Iterable[Source], detector: Detector, progress: Progress = no_progress) -> Iterator[Observation]:
     """Yield what each frame shows, with the tree that its folders name. Unreadable frames are logged.
 
     Raises:
-        SourceError: A source cannot be opened or breaks off, or no frame at all could be read.
+        SourceError: A source breaks off, or no frame at all could be read.
     """
-    opened = [open_source(name, utc_now, rig=rig) for name in sources]
     detector, namer = detector.for_throughput(), TreeNamer()
     any_read = False
-    for source in opened:
+    for source in sources:
         frames = progress(source.frames, desc="Detecting", total=source.total)
         for result in observe_all(frames, detector, pictures=False):
             if isinstance(result, SkippedFrame):

@@ -20,14 +20,17 @@ _LOG = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class NotifyResult:
-    """What one round of notifying did."""
+    """What one round of notifying did.
+
+    Attributes:
+        alerts: Those that had not been announced before.
+        sent: Messages that a target took.
+        waiting: Messages that a target has not taken yet. They stay in the store for the next round.
+    """
 
     alerts: list[Alert]
-    """Those that had not been announced before."""
     sent: int
-    """Messages that a target took."""
     waiting: int
-    """Messages that a target has not taken yet. They stay in the store for the next round."""
 
 
 def run_notify(

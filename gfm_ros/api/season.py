@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable
 from datetime import date, datetime, timedelta, tzinfo
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from gfm_ros.alerts.alerts import Alert, Announcer
 from gfm_ros.alerts.outbox import Outbox
@@ -13,7 +14,7 @@ from gfm_ros.api.corrections import find_frames, require_known_tree
 from gfm_ros.api.notify import NotifyResult, run_notify
 from gfm_ros.api.survey import SurveyResult, SurveySources, run_survey
 from gfm_ros.core.crop import Crop
-from gfm_ros.core.errors import ConfigError
+from gfm_ros.core.errors import ConfigError, ModelError
 from gfm_ros.core.progress import Progress, no_progress
 from gfm_ros.core.site import Site
 from gfm_ros.core.times import utc_now
@@ -38,6 +39,26 @@ from gfm_ros.weather.sources import import_weather, update_weather
 
 SETTABLE_STATES = {state.label: state for state in State if state is not State.UNKNOWN}
 """The states that a grower can give a tree, by name."""
+
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _operation(method: Callable[Concatenate["Season", P], R]) -> Callable[Concatenate["Season", P], R]:
+    """Make a method of `Season` start from what other processes have stored, and leave it usable after Ctrl-C."""
+
+    @wraps(method)
+    def wrapper(season: "Season", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            season._reload_if_changed()
+            return method(season, *args, **kwargs)
+        except KeyboardInterrupt:
+            # It can arrive just before a commit. In a notebook, every later change would join that transaction.
+            season._store.roll_back()
+            raise
+
+    return wrapper
 
 
 class Season:
@@ -76,7 +97,7 @@ class Season:
         path: PathLike,
         *,
         crop: PathLike | Crop | None = None,
-        timezone: str | None = None,
+        timezone: str | tzinfo | None = None,
         trees: PathLike | TreeList | None = None,
         trees_crs: str = "",
         simulated: bool = False,
@@ -85,7 +106,10 @@ class Season:
             crop = load_crop(os.fspath(crop))
         if isinstance(trees, str | os.PathLike):
             trees = read_trees(as_path(trees), trees_crs)
-        self._store = Store(as_path(path), crop=crop, timezone=timezone or "", trees=trees, simulated=simulated)
+        elif not isinstance(trees, dict | None):
+            raise ConfigError(f"'trees' must be the path of a tree list, not {type(trees).__name__}.")
+        zone = str(timezone) if timezone else ""
+        self._store = Store(as_path(path), crop=crop, timezone=zone, trees=trees, simulated=simulated)
         self._counter = ObjectCounter(self._store)
         self._data_version = self._store.data_version()
 
@@ -124,6 +148,7 @@ class Season:
 
     # Adding evidence
 
+    @_operation
     def survey(
         self,
         sources: Paths | SurveySources,
@@ -159,11 +184,14 @@ class Season:
         day = as_day(date) if date else None
         if not isinstance(sources, SurveySources):
             sources = SurveySources(sources, rig=rig, bag_topic=bag_topic)
-        recorder = Recorder(self._current(), day=day, redate=redate)
-        if detector and sources.pictures:
+        recorder = Recorder(self._counter, day=day, redate=redate)
+        if sources.pictures:
+            if not isinstance(detector, Detector):
+                raise ModelError("Photos, videos and bags need a detector: make one with Detector.load.")
             self.crop.require_model(detector.stages)
         return run_survey(sources, recorder, detector, cluster, progress)
 
+    @_operation
     def add_weather(self, files: Paths) -> int:
         """Add weather stations' tables, or saved replies of Open-Meteo. Return the number of hours.
 
@@ -172,6 +200,7 @@ class Season:
         """
         return sum(import_weather(self._store, path) for path in as_paths(files))
 
+    @_operation
     def update_weather(self, site: PathLike | Site) -> int:
         """Add weather from the station and the forecast that a site file names. Return the number of hours.
 
@@ -182,35 +211,40 @@ class Season:
 
     # Reading the season
 
+    @_operation
     def status(self, at: Time | None = None) -> list[TreeStatus]:
         """Return the state and window of every listed or surveyed tree, T2 before T10.
 
         Args:
-            at: Judge the trees at this time, leaving out what was seen later. A day alone means its end, and a time
-                without an offset is the orchard's. The default is now.
+            at: Judge the trees at this time, leaving out what was seen later. A day alone means its end; a
+                `datetime` is that very moment, and the orchard's if it has no zone. The default is now.
         """
         return [tree_status(tree) for tree in self.overview(at).trees]
 
+    @_operation
     def summary(self, at: Time | None = None) -> dict[str, Any]:
         """Return all that `gfm status --json` prints: the trees, and what holds for the whole orchard."""
         return as_json(self.overview(at))
 
+    @_operation
     def visits(self, at: Time | None = None) -> list[dict[str, Any]]:
         """Return a row for each tree on each day that it was seen by `at`, ready for `pandas.DataFrame`.
 
         Each has `tree`, `date`, `time`, a count under each stage, `frames`, `found` and `simulated`, and then the tree
         list's columns.
         """
-        return SeasonTables(self._current(), self._until(at)).visits().records()
+        return SeasonTables(self._counter, self._until(at)).visits().records()
 
+    @_operation
     def objects(self, at: Time | None = None) -> list[dict[str, Any]]:
         """Return a row for each distinct object that had been counted on a tree by `at`.
 
         Each has `tree`, `date`, `time`, `stage`, `confidence`, `sightings`, its box (`left`, `top`, `right`, `bottom`)
         in the frame that showed it best (`source`, `frame_id`) and `simulated`, and then the tree list's columns.
         """
-        return SeasonTables(self._current(), self._until(at)).objects().records()
+        return SeasonTables(self._counter, self._until(at)).objects().records()
 
+    @_operation
     def report(self, folder: PathLike, *, at: Time | None = None, language: str = "en") -> Path:
         """Write the page for growers, the trees as CSV, GeoJSON and KML, and `visits.csv` and `objects.csv`.
 
@@ -226,6 +260,7 @@ class Season:
 
         return write_report(self.overview(at, language=language), self._counter, as_path(folder), self._until(at))
 
+    @_operation
     def notify(
         self,
         site: PathLike | Site | None = None,
@@ -240,10 +275,11 @@ class Season:
             at: As for `status`.
             on_alert: Called with each alert as it is raised, before any message is sent.
         """
-        return run_notify(self._current(), _as_site(site), self._until(at), on_alert)
+        return run_notify(self._counter, _as_site(site), self._until(at), on_alert)
 
     # Corrections, which survive importing the same photos again
 
+    @_operation
     def exclude_photo(self, photo: PathLike) -> int:
         """Leave a photo or video out of the counts. Return its number of frames.
 
@@ -255,16 +291,19 @@ class Season:
         """
         return self._correct(photo, Correction(tree=None))
 
+    @_operation
     def assign_photo(self, photo: PathLike, tree: str) -> int:
         """Count a photo or video for another tree, which must be on the list if there is one: see `exclude_photo`."""
         if self._store.trees.all() or not tree:
             require_known_tree(self._store, tree)
         return self._correct(photo, Correction(tree))
 
+    @_operation
     def restore_photo(self, photo: PathLike) -> int:
         """Take back `exclude_photo` or `assign_photo`."""
         return self._correct(photo, None)
 
+    @_operation
     def set_state(self, tree: str, state: str, *, at: Time | None = None) -> None:
         """Give a tree the state in which it was found at a time, by default now. That holds until it is seen again.
 
@@ -276,11 +315,13 @@ class Season:
         require_known_tree(self._store, tree)
         self._store.corrections.set_state(tree, SETTABLE_STATES[state], self._until(at) or utc_now())
 
+    @_operation
     def clear_state(self, tree: str) -> None:
         """Take back `set_state`."""
         require_known_tree(self._store, tree)
         self._store.corrections.clear_state(tree)
 
+    @_operation
     def calibrate(self, counts: PathLike) -> CalibrationResult:
         """Learn from trees counted by hand, and correct every tree's counts if that clearly helps.
 
@@ -290,12 +331,14 @@ class Season:
         Raises:
             ConfigError: The table cannot be read, or none of its counts is within a day of a visit.
         """
-        return calibrate(self._current(), as_path(counts))
+        return calibrate(self._counter, as_path(counts))
 
+    @_operation
     def clear_calibration(self) -> None:
         """Take back `calibrate`."""
         write_calibration(self._store, None)
 
+    @_operation
     def set_receptive(self, first: Day, last: Day | None = None) -> tuple[date, date]:
         """Record the days on which the female trees take pollen, and return the first and the last.
 
@@ -304,59 +347,68 @@ class Season:
         Raises:
             ConfigError: The profile has no `spraying`, or the days are out of order.
         """
-        rules = self._current().store.crop.spraying
+        period = self._receptive_period(first, last)
+        self._store.weather.set_receptive(*period)
+        return period
+
+    @_operation
+    def clear_receptive(self, first: Day, last: Day | None = None) -> None:
+        """Take back `set_receptive`: the period that includes the day `first` is removed."""
+        first_day, _ = self._receptive_period(first, last)
+        self._store.weather.clear_receptive(first_day, first_day)
+
+    # For the command and the nodes
+
+    @_operation
+    def overview(self, at: Time | None = None, *, language: str = "en", until: datetime | None = None) -> Overview:
+        """Not public API. Return the orchard as `status` judges it, from the evidence up to `until` if given."""
+        now = self._until(at)
+        return Overview(self._counter, now or utc_now(), Translator(language), until=until or now)
+
+    @_operation
+    def monitor(
+        self, *, date: Day | None = None, now: datetime | None = None, dwell: timedelta = timedelta.max
+    ) -> Monitor:
+        """Not public API. Return what records live frames one at a time, and keeps every tree's state current."""
+        return Monitor(self._counter, day=as_day(date) if date else None, now=now, dwell=dwell)
+
+    @_operation
+    def announcer(self, language: str = "en") -> Announcer:
+        """Not public API. Return what turns trees' states into alerts, each once."""
+        return Announcer(self._counter, Translator(language))
+
+    @_operation
+    def outbox(self, site: Site) -> Outbox:
+        """Not public API. Return what queues and sends a site's messages."""
+        return Outbox(self._counter, site)
+
+    @_operation
+    def is_sound(self) -> bool:
+        """Say whether the file is undamaged, which takes a read of all of it."""
+        return self._store.is_sound()
+
+    def _reload_if_changed(self) -> None:
+        version = self._store.data_version()
+        if version != self._data_version:
+            self._data_version = version
+            self._counter.reload()
+
+    def _until(self, at: Time | None) -> datetime | None:
+        return as_time(at, self.timezone) if at else None
+
+    def _receptive_period(self, first: Day, last: Day | None) -> tuple[date, date]:
+        rules = self.crop.spraying
         if not rules:
             raise ConfigError(f"The store's profile of {self.crop.name} has no 'spraying': survey with one that has.")
         first_day = as_day(first)
         last_day = as_day(last) if last else first_day + timedelta(days=rules.receptive_days - 1)
         if last_day < first_day:
             raise ConfigError(f"{last_day} is before {first_day}.")
-        self._store.weather.set_receptive(first_day, last_day)
         return first_day, last_day
-
-    def clear_receptive(self, day: Day) -> None:
-        """Take back the receptive period that includes this day."""
-        self._store.weather.clear_receptive(as_day(day), as_day(day))
-
-    # For the command and the nodes. These, and the types that they return, may change in any release.
-
-    def overview(self, at: Time | None = None, *, language: str = "en", until: datetime | None = None) -> Overview:
-        """Return the orchard as `status` judges it, from the evidence up to `until` if that is given."""
-        now = self._until(at)
-        return Overview(self._current(), now or utc_now(), Translator(language), until=until or now)
-
-    def monitor(
-        self, *, date: Day | None = None, now: datetime | None = None, dwell: timedelta = timedelta.max
-    ) -> Monitor:
-        """Return what records live frames one at a time, and keeps every tree's state current."""
-        return Monitor(self._counter, day=as_day(date) if date else None, now=now, dwell=dwell)
-
-    def announcer(self, language: str = "en") -> Announcer:
-        """Return what turns trees' states into alerts, each once."""
-        return Announcer(self._current(), Translator(language))
-
-    def outbox(self, site: Site) -> Outbox:
-        """Return what queues and sends a site's messages."""
-        return Outbox(self._current(), site)
-
-    def is_sound(self) -> bool:
-        """Say whether the file is undamaged."""
-        return self._store.is_sound()
-
-    def _current(self) -> ObjectCounter:
-        """Return the counter, having taken up any profile or tree list that another process has stored."""
-        version = self._store.data_version()
-        if version != self._data_version:
-            self._data_version = version
-            self._counter.reload()
-        return self._counter
-
-    def _until(self, at: Time | None) -> datetime | None:
-        return as_time(at, self.timezone) if at else None
 
     def _correct(self, photo: PathLike, correction: Correction | None) -> int:
         frame_ids = find_frames(self._store, os.fspath(photo))
-        self._current().correct(frame_ids, correction)
+        self._counter.correct(frame_ids, correction)
         return len(frame_ids)
 
 

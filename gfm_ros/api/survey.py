@@ -9,7 +9,7 @@ from pathlib import Path
 from gfm_ros.api.arguments import PathLike, Paths, as_names, as_path
 from gfm_ros.api.crops import choose_crop
 from gfm_ros.core.crop import Crop
-from gfm_ros.core.errors import ModelError, SourceError
+from gfm_ros.core.errors import SourceError
 from gfm_ros.core.frame import Frame, SkippedFrame, Source
 from gfm_ros.core.observation import Observation
 from gfm_ros.core.progress import Progress
@@ -27,18 +27,22 @@ _LOG = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class SurveyResult:
-    """What a survey did."""
+    """What a survey did.
+
+    Attributes:
+        added: Frames that were new to the season.
+        repeated: Frames that were in it already, and still count once. If another detector had seen them, this one's
+            result replaces it.
+        unreadable: A sentence for each frame that could not be read.
+        notes: A sentence for each other thing to know, such as frames that name no tree.
+        latest: When the latest of the frames was taken.
+    """
 
     added: int
-    """Frames that were new to the season."""
     repeated: int
-    """Frames that were in it already, and did not count again."""
     unreadable: list[str]
-    """A sentence for each frame that could not be read."""
     notes: list[str]
-    """A sentence for each other thing to know, such as frames that name no tree."""
     latest: datetime
-    """When the latest of the frames was taken."""
 
 
 class SurveySources:
@@ -80,8 +84,6 @@ def run_survey(
     progress: Progress,
 ) -> SurveyResult:
     """Record all the sources: see `Season.survey`."""
-    if sources.pictures and not detector:
-        raise ModelError("Photos, videos and bags need a detector: make one with Detector.load.")
     if sources.observations:
         recorder.record_all(progress(sources.observations, desc="Importing", total=len(sources.observations)))
     unreadable = []

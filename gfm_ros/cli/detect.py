@@ -23,10 +23,13 @@ def detect(
     """Detect objects and their stages: one JSON line a frame."""
     from gfm_ros import Detector
     from gfm_ros.api.detect import detect_in, save_detections, write_detections
+    from gfm_ros.core.times import utc_now
+    from gfm_ros.ingest.sources import open_source
     from gfm_ros.io.config import load_rig
 
+    opened = [open_source(name, utc_now, rig=load_rig(rig, bag_topic)) for name in sources]
     detector = Detector.load(model, size=size, backend=backend, device=device, throughput=True)
-    observations = detect_in(sources, detector, load_rig(rig, bag_topic), progress)
+    observations = detect_in(opened, detector, progress)
     if out:
         save_detections(observations, out)
     else:

@@ -99,7 +99,7 @@ def receptive(
 
     with Season(store_path) as season:
         if undo:
-            season.clear_receptive(first)
+            season.clear_receptive(first, last)
             print(f"Not receptive on {first}.")
         else:
             first_day, last_day = season.set_receptive(first, last)

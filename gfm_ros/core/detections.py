@@ -17,6 +17,12 @@ class Detections:
 
     Index it with a mask or with row numbers to select some of them.
 
+    Attributes:
+        stages: The names that `class_id` indexes.
+        xyxy: (n, 4): left, top, right and bottom, in pixels of the upright image.
+        class_id: (n,): each object's stage, as an index into `stages`.
+        confidence: (n,): each object's score, from 0 to 1.
+
     Example:
         >>> found = Detections.of(["unripe", "ripe"], [[0, 0, 10, 20], [5, 5, 30, 30]], [0, 1], [0.4, 0.9])
         >>> found[found.confidence > 0.5].counts()
@@ -24,13 +30,9 @@ class Detections:
     """
 
     stages: tuple[str, ...]
-    """The names that `class_id` indexes."""
     xyxy: NDArray[np.float32]
-    """(n, 4): left, top, right and bottom, in pixels of the upright image."""
     class_id: NDArray[np.intp]
-    """(n,): each object's stage, as an index into `stages`."""
     confidence: NDArray[np.float32]
-    """(n,): each object's score, from 0 to 1."""
 
     @classmethod
     def of(cls, stages: Sequence[str], xyxy: ArrayLike, class_id: ArrayLike, confidence: ArrayLike) -> "Detections":
@@ -79,7 +81,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.class_id)
 
-    def __getitem__(self, rows: int | slice | NDArray[np.intp] | NDArray[np.bool_] | np.bool_) -> "Detections":
+    def __getitem__(self, rows: int | slice | list[int] | NDArray[Any] | np.bool_) -> "Detections":
         selection = [rows] if isinstance(rows, int | np.integer) else rows
         return Detections(self.stages, self.xyxy[selection], self.class_id[selection], self.confidence[selection])
 

@@ -35,8 +35,8 @@ class ObjectCounter:
         return self._assigner
 
     def reload(self) -> None:
-        """Take up a profile or a tree list that another process may have stored."""
-        self.store.reload_crop()
+        """Take up a profile, a zone or a tree list that another process may have stored."""
+        self.store.reload_settings()
         self._assigner = None
 
     def add(self, frame: StoredFrame) -> View:

@@ -24,17 +24,21 @@ _DAY_OFFSETS = (0, -1, 1)
 
 @dataclass(frozen=True)
 class CalibrationResult:
-    """What a calibration found."""
+    """What a calibration found.
+
+    Attributes:
+        used: Counts that were matched with a visit.
+        unmatched: Counts whose tree has no visit within a day.
+        applied: A correction gained clearly, and is now applied.
+        before: The uncorrected counts' `error`, and their share `within_one` of the truth.
+        after: The same when corrected, cross-validated by tree.
+    """
 
     used: int
-    """Counts that were matched with a visit."""
     unmatched: list[str]
-    """Counts whose tree has no visit within a day."""
     applied: bool
-    """A correction gained clearly, and is now applied."""
     before: Score
     after: Score
-    """Cross-validated by tree."""
 
 
 def read_counts(path: Path, stages: tuple[str, ...]) -> FieldCounts:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from gfm_ros.core.detections import Detections
 from gfm_ros.counting.counter import ObjectCounter
+from gfm_ros.counting.registration import pose_of
 from gfm_ros.counting.scene import Scene
-from gfm_ros.counting.transform import Similarity2D
 from gfm_ros.counting.views import countable, make_view
 from gfm_ros.store.frames import StoredFrame
 from gfm_ros.store.store import time_limit
@@ -56,7 +56,7 @@ def _tracked_objects(frames: list[StoredFrame], assigner: TreeAssigner, limit: i
     stages = frames[0].observation.detections.stages
     scene = Scene(len(stages), keeps_all=True)
     for index, frame in enumerate(frames):
-        scene.add(make_view(frame, assigner, index=index), Similarity2D(*frame.pose))
+        scene.add(make_view(frame, assigner, index=index), pose_of(frame))
 
     for (tree, day), objects in scene.counted_objects().items():
         if not tree or scene.tallies[tree, day].time > limit:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from gfm_ros.counting.keypoints import find_keypoints
 from gfm_ros.counting.scene import Scene, View, moved
 from gfm_ros.counting.transform import Similarity2D
-from gfm_ros.store.frames import RegisteredFrame
+from gfm_ros.store.frames import RegisteredFrame, StoredFrame
 
 _REFINE_RADIUS = 0.03
 """How far the boxes may shift a pose that the keypoints gave: about ten pixels of a thumbnail."""
@@ -18,7 +18,7 @@ _KEYFRAME_SPACING = 0.3
 """How far a video moves before its next keyframe. Neighbouring keyframes then still overlap by more than half."""
 
 
-def pose_of(frame: RegisteredFrame) -> Similarity2D:
+def pose_of(frame: RegisteredFrame | StoredFrame) -> Similarity2D:
     """Return the transform from a stored frame to its scene."""
     return Similarity2D(*frame.pose)
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from gfm_ros.counting.registration import pose_of
 from gfm_ros.counting.scene import Key, Scene
-from gfm_ros.counting.transform import Similarity2D
 from gfm_ros.counting.views import make_view
 from gfm_ros.store.store import Store
 from gfm_ros.trees.assignment import TreeAssigner
@@ -32,7 +32,7 @@ class SceneCache:
 
         scene = Scene(len(self._store.crop.stages))
         for frame in self._store.frames.usable_in(number):
-            scene.add(make_view(frame, self._get_assigner()), Similarity2D(*frame.pose))
+            scene.add(make_view(frame, self._get_assigner()), pose_of(frame))
         self._store.scenes.delete_tallies(number)
         self.save(number, scene, [key for key, tally in scene.tallies.items() if tally.frames or tally.sums.any()])
         return scene

@@ -4,8 +4,10 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gfm_ros.core.detections import Detections
 from gfm_ros.core.errors import ConfigError, FrameError
@@ -29,7 +31,7 @@ _USUAL_ASPECTS = ((4, 3), (16, 9))
 class Detector:
     """Finds objects in an image, and gives each one box and one stage. Make one with `Detector.load`.
 
-    It keeps no state between images, and several threads may call it at once.
+    It keeps no state between images. Several threads may call it at once, and it can be pickled for other processes.
 
     Attributes:
         info: What the model says about itself: its `stages`, input `size`, `precision` and `provenance`.
@@ -46,6 +48,8 @@ class Detector:
     """
 
     def __init__(self, head: Head, *, size: int | None = None, confidence: float = DEFAULT_CONFIDENCE) -> None:
+        if not isinstance(head, Head):
+            raise ConfigError(f"To load a model, write Detector.load({head!r}).")
         if size and not 0 < size <= MAX_SIZE:
             raise ConfigError(f"The size must be from 1 to {MAX_SIZE} pixels, not {size}.")
         if not 0 < confidence < 1:
@@ -100,7 +104,7 @@ class Detector:
         return f"{self.head.identity} {self.size or 'auto'} {self.confidence}"
 
     def __call__(
-        self, image: Pixels | str | os.PathLike[str], *, source_size: tuple[int, int] | None = None
+        self, image: NDArray[Any] | str | os.PathLike[str], *, source_size: tuple[int, int] | None = None
     ) -> Detections:
         """Detect in one image.
 
@@ -140,6 +144,9 @@ class Detector:
             return self
         self._throughput_head = self._throughput_head or head_of(runtime.for_throughput())
         return Detector(self._throughput_head, size=self.size, confidence=self.confidence)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Detector, size=self.size, confidence=self.confidence), (self.head,)
 
     def __repr__(self) -> str:
         model = self.head.runtime.file.path.name if self.head.runtime else self.head.identity

@@ -68,6 +68,10 @@ class Runtime(ABC):
         """Return the same model on the same device, loaded to run several frames at once."""
         return type(self)(self.file, self.device, throughput=True)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A compiled model cannot be pickled, so it is loaded again from the file's bytes."""
+        return partial(type(self), throughput=self.throughput), (self.file, self.device)
+
     @abstractmethod
     def run(self, tensor: NDArray[Any]) -> Sequence[Floats]:
         """Return the outputs, which are valid until this thread's next call."""

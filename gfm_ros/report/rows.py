@@ -51,19 +51,20 @@ class SeasonTables:
     def __init__(self, counter: ObjectCounter, until: datetime | None = None, *, for_spreadsheet: bool = False) -> None:
         self._counter = counter
         self._until = until
-        self._text: Callable[[str], str] = cache(spreadsheet.as_text) if for_spreadsheet else str
+        self._text: Callable[[str], str] = cache(spreadsheet.as_text_or_number) if for_spreadsheet else str
+        # A file's name or a hash is not taken for a number or a date.
+        self._name: Callable[[str], str] = spreadsheet.without_formula if for_spreadsheet else str
         self._simulated = counter.store.simulated
-        listed_text = spreadsheet.as_text_or_number if for_spreadsheet else str
         described = {name: _describe(tree) for name, tree in counter.store.trees.all().items()}
         # Only the columns that the list has a value in, with its own extra ones last.
         keys = sorted(
             dict.fromkeys(key for values in described.values() for key in values), key=lambda key: key.is_extra
         )
         self._tree_columns = [key.name for key in keys]
-        self._tree_cells = {
-            name: tuple(listed_text(cell) if isinstance(cell := values.get(key), str) else cell for key in keys)
-            for name, values in described.items()
-        }
+        self._tree_cells = {}
+        for name, values in described.items():
+            cells = [values.get(key) for key in keys]
+            self._tree_cells[name] = [self._text(cell) if isinstance(cell, str) else cell for cell in cells]
 
     def visits(self) -> Table:
         """Return a row for each tree on each day that it was seen, with a count under each stage."""
@@ -103,7 +104,7 @@ class SeasonTables:
             capture, found = group.frame.observation.capture, group.detections
             time = store.local_time(group.frame.time).isoformat()
             first_cells = self._text(group.tree), group.day, time
-            last_cells = self._text(capture.source), self._text(capture.id), *self._last_cells(group.tree)
+            last_cells = self._name(capture.source), self._name(capture.id), *self._last_cells(group.tree)
             confidences = found.confidence.astype(float).round(_CONFIDENCE_DECIMALS).tolist()
             boxes = found.xyxy.astype(float).round(_BOX_DECIMALS).tolist()
             objects = zip(found.class_id.tolist(), confidences, group.sightings.tolist(), boxes, strict=True)

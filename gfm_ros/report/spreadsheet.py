@@ -13,11 +13,15 @@ _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,10})(\.\d+)?", re.ASCII)
 """A number that a spreadsheet shows as it was written: no leading zero, and too short for scientific notation."""
 
 
+def without_formula(text: str) -> str:
+    """Keep a spreadsheet from running text such as =1+1."""
+    is_formula = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
+    return f"'{text}" if is_formula else text
+
+
 def as_text(text: str) -> str:
-    """Keep a spreadsheet from running =1+1 and, by a tab at the end, from making 007 a 7 or 3-12 a date."""
-    if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")):
-        return f"'{text}"
-    return f"{text}\t" if _TAKEN_FOR_A_VALUE.fullmatch(text) else text
+    """Do as `without_formula` does and, by a tab at the end, keep 007 from becoming 7 and 3-12 a date."""
+    return f"{text}\t" if _TAKEN_FOR_A_VALUE.fullmatch(text) else without_formula(text)
 
 
 def as_text_or_number(text: str) -> str:

@@ -16,34 +16,40 @@ class TreeStatus:
     """One tree's state and window. Its attributes are the keys of `gfm status --json`, with the same values.
 
     Times are ISO 8601 text with the orchard's offset, which `datetime.fromisoformat` and `pandas.to_datetime` read.
+
+    Attributes:
+        tree: Its id.
+        block: From the tree list.
+        state: `unknown`, `early`, `approaching`, `open`, `closing` or `closed`.
+        reason: Why the state is `unknown`.
+        advice: `collect`, `soon`, `revisit`, `unseen`, `wait` or `done`.
+        corrected: The state was set by hand.
+        position: `lat` and `lon`, from the tree list.
+        seen: When the latest visit's last frame was taken.
+        frames: The latest visit's usable frames.
+        counts: Distinct objects by stage, at the latest visit.
+        shares: By stage; None if nothing was found.
+        intervals: The low and high ends of each share's 95% interval.
+        opens: An 80% range for the window's opening: `earliest`, `likely` and `latest`.
+        closes: The same for its closing.
+        rain: When rain will next fall on the window.
     """
 
     tree: str
     block: str | None
     state: str
-    """`unknown`, `early`, `approaching`, `open`, `closing` or `closed`."""
     reason: str | None
-    """Why the state is `unknown`."""
     advice: str
-    """`collect`, `soon`, `revisit`, `unseen`, `wait` or `done`."""
     corrected: bool
-    """The state was set by hand."""
     position: dict[str, float] | None
-    """`lat` and `lon`, from the tree list."""
     seen: str | None
-    """When the latest visit's last frame was taken."""
     frames: int
-    """The latest visit's usable frames."""
     counts: dict[str, int]
-    """Distinct objects by stage, at the latest visit."""
     shares: dict[str, float] | None
     intervals: dict[str, list[float]] | None
-    """The low and high ends of each share's 95% interval."""
     opens: dict[str, str] | None
-    """An 80% range for the window's opening: `earliest`, `likely` and `latest`."""
     closes: dict[str, str] | None
     rain: str | None
-    """When rain will next fall on the window."""
 
 
 def tree_status(tree: TreeOverview) -> TreeStatus:

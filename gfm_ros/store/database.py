@@ -60,7 +60,13 @@ class Database:
 
     def close(self) -> None:
         """Close the connection. Closing it again does nothing."""
-        self._connection.close()
+        with self._as_store_error():
+            self._connection.close()
+
+    def roll_back(self) -> None:
+        """End any transaction that is still open, as Ctrl-C can leave one."""
+        with self._as_store_error():
+            self._connection.rollback()
 
     @contextmanager
     def transaction(self, *, write: bool = False, derived: bool = False) -> Iterator[sqlite3.Connection]:
@@ -75,9 +81,15 @@ class Database:
             return
         if write and not derived:
             self._require_writable()
-        with self._as_store_error(), self._connection:
-            self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield self._connection
+        with self._as_store_error():
+            try:
+                self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield self._connection
+                self._connection.commit()
+            # Not GeneratorExit: that comes from the garbage collector, when another transaction may be open.
+            except (Exception, KeyboardInterrupt, SystemExit):
+                self._connection.rollback()
+                raise
 
     def rows(self, query: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
         """Return all that a query selects."""

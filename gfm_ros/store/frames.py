@@ -133,15 +133,13 @@ class FrameTable:
 
     def usable_in(self, scene: int) -> Iterator[StoredFrame]:
         """Yield a scene's frames in order, as corrected, leaving out the blurred and the excluded."""
-        with self._database.transaction() as sql:
-            for row in sql.execute(f"{_USABLE} AND scene = ? ORDER BY seq", [scene]):
-                yield self._corrected_frame(row)
+        for row in self._database.rows(f"{_USABLE} AND scene = ? ORDER BY seq", [scene]):
+            yield self._corrected_frame(row)
 
     def usable_by_scene(self) -> Iterator[list[StoredFrame]]:
         """Yield what `usable_in` does, as one list for each scene."""
-        with self._database.transaction() as sql:
-            for _, rows in groupby(sql.execute(f"{_USABLE} ORDER BY scene, seq"), itemgetter("scene")):
-                yield [self._corrected_frame(row) for row in rows]
+        for _, rows in groupby(self._database.rows(f"{_USABLE} ORDER BY scene, seq"), itemgetter("scene")):
+            yield [self._corrected_frame(row) for row in rows]
 
     def example_of(self, tree: str, day: str, until: int) -> Observation | None:
         """Return a frame of a visit, with its pictures: the last that pose or a tag assigned, or else the fullest."""

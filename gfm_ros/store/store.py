@@ -73,6 +73,10 @@ class Store:
         """Make all of the block happen, or none of it: see `Database.transaction`."""
         return self._database.transaction(write=write, derived=derived)
 
+    def roll_back(self) -> None:
+        """End any transaction that is still open, as Ctrl-C can leave one."""
+        self._database.roll_back()
+
     @property
     def simulated(self) -> bool:
         """Whether its data is simulated."""
@@ -95,9 +99,10 @@ class Store:
             )
         self.settings.set("origin", origin)
 
-    def reload_crop(self) -> None:
-        """Take up a profile that another process may have stored."""
+    def reload_settings(self) -> None:
+        """Take up a profile or a zone that another process may have stored."""
         self._use_crop(_read_crop(self._database) or self.crop)
+        self.zone = parse_zone(self.settings.get("timezone"))
 
     def data_version(self) -> int:
         """Return a number that changes whenever another connection has written."""

@@ -1,11 +1,13 @@
 import json
 import logging
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 from dataclasses import asdict
 from datetime import date, datetime, timezone
+from zoneinfo import ZoneInfo
 
 import cv2
 import numpy as np
@@ -14,6 +16,7 @@ from PIL import Image
 
 import gfm_ros
 from gfm_ros import Season
+from gfm_ros.store.trees import TreeTable
 from support import gfm
 
 ZONE = "Asia/Shanghai"
@@ -111,7 +114,13 @@ def test_photos_need_a_detector_that_fits_the_crop(photos, tmp_path, model, caus
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"crop": "banana"}, {"crop": "torreya", "timezone": "Beijing"}, {"crop": "torreya", "trees": "no.csv"}],
+    [
+        {},
+        {"crop": "banana"},
+        {"crop": "torreya", "timezone": "Beijing"},
+        {"crop": "torreya", "trees": "no.csv"},
+        {"crop": "torreya", "trees": ["T1"]},
+    ],
 )
 def test_a_mistake_leaves_no_file(tmp_path, options):
     with pytest.raises(gfm_ros.GfmError):
@@ -155,6 +164,45 @@ def test_an_open_season_takes_up_what_another_process_stores(surveyed, photos, d
     shutil.copytree(photos / "2027-04-04/T1", tmp_path / "in/T7")
     surveyed.survey(tmp_path / "in", detector)
     assert "T7" not in {tree.tree for tree in surveyed.status()}
+
+
+def test_an_empty_season_takes_up_a_new_zone(photos, detector, tmp_path):
+    with Season(tmp_path / "s.db", crop="torreya", timezone="UTC") as season:
+        Season(season.path, timezone=ZoneInfo("Pacific/Honolulu")).close()
+        season.survey(photos, detector)
+        assert season.visits()[0]["date"] == season.objects()[0]["date"] == "2027-04-03"
+
+
+def test_changes_after_ctrl_c_are_saved_though_it_left_a_transaction_open(surveyed, monkeypatch):
+    abandoned = []
+
+    def interrupted(table):
+        abandoned.append(surveyed._store.transaction())
+        abandoned[0].__enter__()
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TreeTable, "all", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            surveyed.visits()
+    surveyed.set_state("T1", "closed", at="2027-04-06T15:00")
+    with Season(surveyed.path) as reopened:
+        assert reopened.status("2027-04-06")[0].state == "closed"
+
+
+def test_a_detector_can_be_sent_to_another_process(photos):
+    detector = gfm_ros.Detector.load("torreya-sim", size=416, confidence=0.6)
+    copy = pickle.loads(pickle.dumps(detector))
+    photo = photos / "2027-04-04/T1/001.jpg"
+    assert (copy.signature, copy(photo).counts()) == (detector.signature, detector(photo).counts())
+
+
+def test_receptive_days_need_a_crop_that_is_sprayed_and_come_in_order(surveyed, tmp_path):
+    assert surveyed.set_receptive("2027-04-10") == (date(2027, 4, 10), date(2027, 4, 16))
+    with pytest.raises(gfm_ros.ConfigError, match="is before"):
+        surveyed.clear_receptive("2027-04-10", "2027-04-01")
+    with Season(tmp_path / "b.db", crop="strawberry") as season, pytest.raises(gfm_ros.ConfigError, match="spraying"):
+        season.clear_receptive("2027-04-10")
 
 
 def test_a_closed_season_says_so(surveyed):

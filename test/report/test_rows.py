@@ -108,6 +108,13 @@ def test_the_tree_lists_columns_reach_both_files_and_stay_text(store, counter, t
     assert row["source"] == "'=cmd.jpg"
 
 
+def test_paths_ids_and_plain_numbers_are_in_the_files_as_they_are(store, counter, tmp_path):
+    Recorder(counter).record(seen((0, 1, 0), "12", source="2027-04-01/12/001.jpg", id="4fe0"))
+    with Season(store.path) as season:
+        season.report(tmp_path)
+        assert read_csv(tmp_path / "objects.csv") == [{key: str(value) for key, value in season.objects()[0].items()}]
+
+
 def test_a_stage_with_a_columns_name_keeps_its_count():
     crop = load_crop("strawberry").model_copy(update={"stages": ("date", "ripe")})
     with surveyed([seen((3, 1), stages=crop.stages)], crop) as counter:
