@@ -1,1 +1,1 @@
-"""From a grower's labelled photos to a data set, and back to the photos worth labelling next."""
+"""Read label files, make data sets of labelled photos, and suggest which photos to label next."""

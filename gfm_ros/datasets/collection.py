@@ -1,12 +1,10 @@
-"""Pair the photos under some folders with their labels, and note what is wrong with either."""
+"""Collect the photos under some folders with their labels, and note what is wrong with either."""
 
 import os
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache
-from pathlib import Path, PurePosixPath
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,136 +13,159 @@ from PIL.ExifTags import Base
 from gfm_ros.core.capture import Capture
 from gfm_ros.core.errors import DatasetError
 from gfm_ros.core.frame import Frame
-from gfm_ros.datasets.formats import LABEL_SUFFIXES, PhotoLabels, class_names, read_label_file
+from gfm_ros.datasets.formats import LABEL_SUFFIXES, PhotoLabels
+from gfm_ros.datasets.pairing import Problem, pair_labels
 from gfm_ros.ingest.photos import read_photo
 from gfm_ros.ingest.pictures import EncodedPicture
 from gfm_ros.ingest.sources import origin_of
 from gfm_ros.io.files import PHOTO_SUFFIXES, walk
 from gfm_ros.io.images import open_photo
 
-_LAYOUT_FOLDERS = frozenset({"images", "labels", "annotations", "jpegimages"})
+_SAME_BOX_TOLERANCE_PX = 2
+"""Two label files agree if their boxes are this close, which allows for each format's rounding."""
+_ASPECT_TOLERANCE_SHARE = 0.02
+"""Labels made on a resized copy are accepted if its aspect ratio is this close: rounding passes, a crop does not."""
+_MIN_BOX_SIDE_PX = 1
+"""A box with a shorter side holds no whole pixel."""
+_TURN_CLOCKWISE = 6
+"""The EXIF orientation of a photo that needs a quarter turn clockwise to be upright."""
+_TURN_ANTICLOCKWISE = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Photo:
+    """One of the user's photos, with its objects if it has been labelled."""
+
     path: Path
     capture: Capture
     extent: tuple[int, int]
+    """The upright (width, height)."""
     names: tuple[str, ...] = ()
+    """Each object's class name."""
     boxes: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 4)))
-    """(n, 4): left, top, right, bottom, in pixels of the upright photo."""
+    """(n, 4): left, top, right and bottom, in pixels of the upright photo."""
 
 
 @dataclass
 class PhotoCollection:
+    """Distinct photos, and the files that were left out."""
+
     labelled: list[Photo] = field(default_factory=list)
     unlabelled: list[Photo] = field(default_factory=list)
-    problems: list[tuple[Path, str]] = field(default_factory=list)
-    """A photo with any fault in its labels is left out whole, since a missing box would teach that nothing is there."""
+    problems: list[Problem] = field(default_factory=list)
+    """A photo with any bad label is left out whole, since a missing box would teach that nothing is there."""
 
 
 def collect(sources: Sequence[Path]) -> PhotoCollection:
-    """A source is a folder, or a label file such as COCO's that lies apart from its photos."""
-    if missing := [each for each in sources if not each.exists()]:
-        raise DatasetError(f"'{missing[0]}' does not exist.")
-    roots = [Path(os.path.abspath(each)) for each in sources]  # noqa: PTH100 - a link keeps its name
-    folders = [each for each in roots if each.is_dir()] or [roots[0].parent]
-    paths = {path: root for root in folders for path in walk(root, PHOTO_SUFFIXES)}
-    files = [path for root in roots for path in (walk(root, LABEL_SUFFIXES) if root.is_dir() else [root])]
-    files = [path for path in files if path.suffix.lower() in LABEL_SUFFIXES] or list(walk(folders[0], LABEL_SUFFIXES))
-    found = PhotoCollection()
-    sheets = _pair(paths, dict.fromkeys(files), found.problems)
+    """Find photos and pair them with their labels. Of several copies of a photo, one is kept.
 
-    unique: dict[str, Photo] = {}
-    for path, root in sorted(paths.items(), key=lambda pair: pair[0] not in sheets):
-        frame = read_photo(path, origin_of(path, root))
+    Args:
+        sources: Folders, and label files such as COCO's that lie apart from their photos.
+
+    Raises:
+        DatasetError: A source does not exist.
+    """
+    photo_roots, label_files = _find_files(sources)
+    labels, problems = pair_labels(photo_roots, label_files)
+    collection = PhotoCollection(problems=problems)
+
+    first_copies: dict[str, Path] = {}
+    # Labelled photos go first, so that a labelled copy is kept in preference to an unlabelled one.
+    for path in sorted(photo_roots, key=lambda path: path not in labels):
+        frame = read_photo(path, origin_of(path, photo_roots[path]))
         if not isinstance(frame, Frame):
-            found.problems.append((path, frame.reason))
-        elif frame.capture.id in unique:
-            if path in sheets:
-                found.problems.append(
-                    (path, f"is the same photo as {unique[frame.capture.id].path}, whose labels count")
-                )
-        elif path not in sheets:
-            found.unlabelled.append(
-                unique.setdefault(frame.capture.id, Photo(path, frame.capture, frame.picture.extent))
-            )
-        else:
+            collection.problems.append((path, frame.reason))
+            continue
+        first_copy = first_copies.setdefault(frame.capture.id, path)
+        if first_copy != path:
+            if path in labels:
+                collection.problems.append((path, f"is the same photo as {first_copy}, whose labels count"))
+        elif path in labels:
             try:
-                found.labelled.append(photo := _labelled(path, frame, sheets[path]))
-                unique[frame.capture.id] = photo
+                collection.labelled.append(_labelled_photo(path, frame, labels[path]))
             except DatasetError as error:
-                found.problems.append((sheets[path][0].file, f"{path.name}: {error}"))
-                unique[frame.capture.id] = Photo(path, frame.capture, frame.picture.extent)
-    return found
+                collection.problems.append((labels[path][0].file, f"{path.name}: {error}"))
+        else:
+            collection.unlabelled.append(Photo(path, frame.capture, frame.picture.extent))
+    return collection
 
 
-def _pair(
-    photos: Iterable[Path], files: Iterable[Path], problems: list[tuple[Path, str]]
-) -> dict[Path, list[PhotoLabels]]:
-    """Cameras reuse names, so of several photos with a label's name, the one whose folders are most like its wins."""
-    by_stem: dict[str, list[Path]] = defaultdict(list)
-    for path in photos:
-        by_stem[_plain(path.stem)].append(path)
-    paired: dict[Path, list[PhotoLabels]] = defaultdict(list)
-    named = cache(class_names)
-    for file in files:
-        sheets = read_label_file(file, named)
-        for sheet in sheets:
-            given = PurePosixPath(sheet.photo)
-            # A photo and its label file are often renamed together, which leaves the name inside out of date.
-            choices = by_stem.get(_plain(file.stem), []) if len(sheets) == 1 else []
-            choices = choices or by_stem.get(_plain(given.stem), []) or by_stem.get(_plain(given.name), [])
-            place = _folders(file.parent / given.parent)
-            ranked = sorted((len(place ^ _folders(each.parent)), each.name != given.name, each) for each in choices)
-            if len(ranked) > 1 and ranked[0][:2] == ranked[1][:2]:
-                problems.append((file, f"could belong to {ranked[0][2]} or to {ranked[1][2]}"))
-            elif ranked:
-                paired[ranked[0][2]].append(sheet)
-            elif not (sheet.fault and file.suffix.lower() == ".txt"):  # Else it is some note.
-                problems.append((file, sheet.fault or f"labels '{sheet.photo}', which is not among the photos"))
-    return dict(paired)
+def _find_files(sources: Sequence[Path]) -> tuple[dict[Path, Path], list[Path]]:
+    """Return each photo with the folder under which it was found, and the label files."""
+    for source in sources:
+        if not source.exists():
+            raise DatasetError(f"'{source}' does not exist.")
+    roots = [Path(os.path.abspath(source)) for source in sources]  # noqa: PTH100 - a link keeps its name
+    folders = [root for root in roots if root.is_dir()] or [roots[0].parent]
+    photo_roots = {path: folder for folder in folders for path in walk(folder, PHOTO_SUFFIXES)}
+
+    label_files: list[Path] = []
+    for root in roots:
+        if root.is_dir():
+            label_files.extend(walk(root, LABEL_SUFFIXES))
+        elif root.suffix.lower() in LABEL_SUFFIXES:
+            label_files.append(root)
+    if not label_files:
+        label_files.extend(walk(folders[0], LABEL_SUFFIXES))
+    return photo_roots, list(dict.fromkeys(label_files))
 
 
-def _labelled(path: Path, frame: Frame, sheets: list[PhotoLabels]) -> Photo:
-    photos = [_apply(path, frame, sheet) for sheet in sheets]
-    for other, sheet in zip(photos[1:], sheets[1:], strict=True):
-        alike = sorted(other.names) == sorted(photos[0].names)
-        if not (alike and np.allclose(np.sort(other.boxes, axis=0), np.sort(photos[0].boxes, axis=0), atol=2)):
-            raise DatasetError(f"{sheet.file} labels it too, differently")
-    return photos[0]
+def _labelled_photo(path: Path, frame: Frame, versions: list[PhotoLabels]) -> Photo:
+    """Return the photo with its objects. If several files label it, they must agree."""
+    first, *others = [_apply_labels(path, frame, labels) for labels in versions]
+    for other, labels in zip(others, versions[1:], strict=True):
+        if not _same_objects(other, first):
+            raise DatasetError(f"{labels.file} labels it too, differently")
+    return first
 
 
-def _apply(path: Path, frame: Frame, sheet: PhotoLabels) -> Photo:
-    if sheet.fault:
-        raise DatasetError(sheet.fault)
+def _same_objects(first: Photo, second: Photo) -> bool:
+    if sorted(first.names) != sorted(second.names):
+        return False
+    return np.allclose(np.sort(first.boxes, axis=0), np.sort(second.boxes, axis=0), atol=_SAME_BOX_TOLERANCE_PX)
+
+
+def _apply_labels(path: Path, frame: Frame, labels: PhotoLabels) -> Photo:
+    if labels.error:
+        raise DatasetError(labels.error)
     extent = frame.picture.extent
-    size = (1.0, 1.0) if sheet.shares else sheet.size or extent
-    corners = np.array([box for _, box in sheet.objects], float).reshape(-1, 2, 2) / size
-    if not (sheet.shares or _same_shape(size, extent)):
-        assert isinstance(frame.picture, EncodedPicture)
-        with open_photo(frame.picture.data) as photo:
-            turn = photo.getexif().get(Base.Orientation)
-        if turn not in {6, 8} or not _same_shape(size, extent[::-1]):
-            raise DatasetError(f"was labelled at {size[0]:g} x {size[1]:g}, but is {extent[0]} x {extent[1]}")
-        # Labelled as it lay in the file, before it was turned upright.
-        corners = np.sort(np.abs(corners[..., ::-1] - ([1, 0] if turn == 6 else [0, 1])), axis=1)
+    corners = _upright_corners(frame, labels)
     boxes = (corners.clip(0, 1) * extent).reshape(-1, 4)
-    if (boxes[:, 2:] - boxes[:, :2] < 1).any():
+    if (boxes[:, 2:] - boxes[:, :2] < _MIN_BOX_SIDE_PX).any():
         raise DatasetError("a box is empty, or lies outside the photo")
-    names = tuple(unicodedata.normalize("NFKC", name).strip() for name, _ in sheet.objects)
+    names = tuple(unicodedata.normalize("NFKC", name).strip() for name, _ in labels.objects)
     if not all(names):
         raise DatasetError("a box has no class")
-    return replace(Photo(path, frame.capture, extent), names=names, boxes=boxes)
+    return Photo(path, frame.capture, extent, names, boxes)
 
 
-def _same_shape(first: Sequence[float], second: Sequence[float]) -> bool:
-    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) < 0.02
+def _upright_corners(frame: Frame, labels: PhotoLabels) -> NDArray[np.float64]:
+    """Return each box's top left and bottom right (x, y) as shares of the upright photo, as (n, 2, 2)."""
+    corners = np.array([box for _, box in labels.objects], float).reshape(-1, 2, 2)
+    if labels.normalised:
+        return corners
+    extent = frame.picture.extent
+    size = labels.size or extent
+    corners = corners / size
+    if _same_aspect(size, extent):
+        return corners
+
+    # Some tools ignore the EXIF orientation, and label the photo as it is stored.
+    orientation = _exif_orientation(frame)
+    if orientation not in {_TURN_CLOCKWISE, _TURN_ANTICLOCKWISE} or not _same_aspect(size, extent[::-1]):
+        raise DatasetError(f"was labelled at {size[0]:g} x {size[1]:g}, but is {extent[0]} x {extent[1]}")
+    # Turning clockwise takes (x, y) to (1 - y, x), and anticlockwise to (y, 1 - x).
+    mirrored_axis = [1, 0] if orientation == _TURN_CLOCKWISE else [0, 1]
+    turned = np.abs(corners[..., ::-1] - mirrored_axis)
+    return np.sort(turned, axis=1)
 
 
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def _exif_orientation(frame: Frame) -> int | None:
+    assert isinstance(frame.picture, EncodedPicture)
+    with open_photo(frame.picture.data) as photo:
+        return photo.getexif().get(Base.Orientation)
 
 
-def _folders(folder: Path) -> set[str]:
-    return {_plain(part) for part in folder.parts} - _LAYOUT_FOLDERS
+def _same_aspect(first: Sequence[float], second: Sequence[float]) -> bool:
+    ratio = first[0] * second[1] / (first[1] * second[0])
+    return abs(ratio - 1) < _ASPECT_TOLERANCE_SHARE
