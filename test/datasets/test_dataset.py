@@ -91,7 +91,7 @@ def test_a_data_set_is_split_by_tree_and_names_each_bad_file(tmp_path):
     )
     data = Dataset(tmp_path / "out")
     assert (data.stages, len(data.photos("train"))) == (("immature", "mature", "overripe"), 8)
-    assert sorted(each.labels[0] for each in data.photos("val")) == [0, 1]
+    assert sorted(image.labels[0] for image in data.photos("val")) == [0, 1]
     assert before == {path: path.read_bytes() for path in source.rglob("*.*")}
 
 
@@ -100,7 +100,7 @@ def test_photos_of_one_run_stay_together(tmp_path):
         labelme(photo(tmp_path / f"{(minute * 7) % 60}.jpg", minute=minute))
     val, method = choose_val(collect([tmp_path]).labelled, 0.2)
     assert method == "by shooting run"
-    assert {each.capture.time.minute for each in val} in [{0, 1, 2}, {20, 21}, {40, 41, 42}, {55, 56}]
+    assert {image.capture.time.minute for image in val} in [{0, 1, 2}, {20, 21}, {40, 41, 42}, {55, 56}]
 
 
 def test_large_photos_of_small_objects_are_tiled_at_full_resolution(tmp_path):
@@ -123,8 +123,11 @@ def test_suggestions_are_marked_overwrite_nothing_and_count_only_once_checked(ph
     assert (len(chosen), str(mine) in chosen, mine.with_suffix(".json").read_bytes()) == (3, False, written)
     assert (len((found := collect([source])).labelled), len(found.problems)) == (1, 3)
 
-    edited, accepted = (source / each.replace(".jpg", ".json") for each in chosen[:2])
-    for path, change in ((edited, lambda each: each["shapes"].pop()), (accepted, lambda each: each["flags"].clear())):
+    edited, accepted = (source / name.replace(".jpg", ".json") for name in chosen[:2])
+    for path, change in (
+        (edited, lambda labels: labels["shapes"].pop()),
+        (accepted, lambda labels: labels["flags"].clear()),
+    ):
         document = json.loads(path.read_text())
         assert document["flags"] == {"model-labelled": True}
         change(document)
