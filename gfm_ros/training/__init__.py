@@ -1,4 +1,4 @@
-"""Make weights. The only package that imports torch, ultralytics and torch-pruning."""
+"""Train, prune and export networks. This is the only package that imports torch, ultralytics and torch-pruning."""
 
 from importlib.util import find_spec
 
@@ -11,12 +11,8 @@ if not all(find_spec(name) for name in ("torch", "torch_pruning", "ultralytics",
 silence_openvino()
 silence_ultralytics()
 
-# Ultralytics sets OMP_NUM_THREADS=1 as it is imported, which pins torch to one core unless torch is there first.
-import torch  # noqa: E402, F401
-from PIL import Image  # noqa: E402
+# This imports torch, which must come first: ultralytics sets OMP_NUM_THREADS=1, and torch would then use one core.
+from gfm_ros.training.global_settings import undo_ultralytics_settings  # noqa: E402
 
-# It also replaces Image.open with one that answers a damaged photo by trying to install a HEIF reader.
-_open = Image.open
-import ultralytics  # noqa: E402, F401
-
-Image.open = _open
+with undo_ultralytics_settings():
+    import ultralytics  # noqa: F401

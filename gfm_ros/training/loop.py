@@ -1,7 +1,7 @@
-"""The training loop, on ultralytics' loss and weight averaging.
+"""The training loop, built on ultralytics' loss and weight averaging.
 
-Ultralytics' own trainer is not used: it rebuilds models from YAML, which undoes pruning, saves pickles, writes caches
-beside the user's labels, and keeps a CPU off the channels-last kernels.
+Ultralytics' own trainer is not used. It rebuilds models from YAML, which undoes pruning. It also saves pickles, writes
+caches beside the user's labels, and does not use the channels-last kernels on a CPU.
 """
 
 import copy
@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,124 +18,169 @@ from torch.utils.data import DataLoader
 from ultralytics.utils.torch_utils import ModelEMA
 
 from gfm_ros.core.errors import ConfigError
-from gfm_ros.training.checkpoint import read_tensors, write_tensors
 from gfm_ros.training.deploy import to_input
+from gfm_ros.training.global_settings import flush_denormals, seeded, single_threaded_opencv
 from gfm_ros.training.losses import OverlapLoss, build_criterion
 from gfm_ros.training.network import Network
 from gfm_ros.training.optimizers import build_optimizers, learning_rate
 from gfm_ros.training.pruning import penalise_scales
+from gfm_ros.training.resume import Progress, ResumeState
 from gfm_ros.training.samples import Batches
 
-SAVE_EVERY = 100
-_TRIES = 10
+SAVE_EVERY_STEPS = 100
+"""The most work that an interruption loses. Saving more often would spend more time on writing."""
+_VALIDATIONS = 10
+"""How many times a run with `keep_best` scores itself. Each is a pass over the val photos."""
+_MAX_GRADIENT_NORM = 10.0
+"""Gradients are clipped to this, so that one unusual batch cannot wreck the weights."""
+_MAX_LOADER_WORKERS = 8
+"""Processes that make batches for one GPU. Each has its own cache of photos, so more would cost memory."""
+_AVERAGE_WINDOWS_PER_RUN = 25
+"""The moving average of the weights spans about the run's steps over this. Longer is smoother, but lags more."""
+_MIN_AVERAGE_DECAY = 0.5
+"""Keeps the decay positive in a run of only a few steps."""
+_AVERAGE_RAMPS_PER_RUN = 20
+"""The decay rises from zero with a time constant of the run's steps over this, so the first weights are forgotten."""
 
 
 @dataclass(frozen=True)
 class Step:
-    """One optimiser step, counted from 1."""
+    """The outcome of one optimiser step."""
 
     number: int
+    """Counted from 1."""
     losses: dict[str, float]
+    """Each term of the loss, by ultralytics' name for it."""
     score: float | None
-    """On val, at the steps where a best is looked for."""
+    """The score on val, if this step was validated."""
 
 
 class Loop:
-    """Trains `network`. Its whole state goes to `state_file` as it runs, and a new loop carries on from there."""
+    """Trains a network in place. It saves its state as it runs, and a new loop with the same file resumes from there.
+
+    Args:
+        network: The network at the start of the run.
+        batches: The training data, with the recipe.
+        state_file: Where the state is kept.
+        fingerprint: A hash of the run's data and settings.
+
+    Raises:
+        ConfigError: The state file is from a run with another fingerprint.
+    """
 
     def __init__(self, network: Network, batches: Batches, state_file: Path, fingerprint: str) -> None:
-        self.batches, self.recipe = batches, batches.recipe
-        self.state_file, self.fingerprint = state_file, fingerprint
-        self._rank = batches.part[0]
-        self.device = torch.device(f"cuda:{self._rank}" if torch.cuda.is_available() else "cpu")
-        self.network = network.to(self.device, memory_format=torch.channels_last).train()
-        self.optimizers = build_optimizers(network, self.recipe)
-        self._overlap = OverlapLoss(self.recipe.box_loss, self.recipe.nwd).to(self.device)
-        self._average = ModelEMA(network, decay=1 - min(0.5, 25 / self.recipe.steps), tau=self.recipe.steps / 20)
-        self.result: Network = copy.deepcopy(self._average.ema) if self.recipe.keep_best else self._average.ema
-        """The running average of the weights, at its best or its last."""
-        self.done, self.seconds, self._best = 0, 0.0, -1.0
+        self._batches = batches
+        self._recipe = batches.recipe
+        self._device = torch.device(f"cuda:{batches.rank}" if torch.cuda.is_available() else "cpu")
+        self.network = network.to(self._device, memory_format=torch.channels_last).train()
+        self._optimizers = build_optimizers(network, self._recipe)
+        self._overlap_loss = OverlapLoss(self._recipe.box_loss, self._recipe.nwd).to(self._device)
+        self._average = _moving_average(network, self._recipe.steps)
+        self.result: Network = copy.deepcopy(self._average.ema) if self._recipe.keep_best else self._average.ema
+        """The moving average of the weights: at its best with `keep_best`, and otherwise at its latest."""
+        self.done = 0
+        """The number of steps taken, including those before a resume."""
+        self.seconds = 0.0
+        """The time that those steps took."""
+        self._best_score = -1.0
+
+        modules = {
+            "network": self.network,
+            "average": self._average.ema,
+            "result": self.result,
+            "loss": self._overlap_loss,
+        }
+        self._state = ResumeState(state_file, fingerprint, modules, self._optimizers)
         if state_file.exists():
-            self._restore()
+            self.done, self.seconds, self._best_score = self._state.restore()
+            self._average.updates = self.done
 
     def run(self, score: Callable[[Network], float]) -> Iterator[Step]:
-        """Train to the recipe's last step. `score` judges a network on val."""
-        torch.set_flush_denormal(True)
-        recipe, forward = self.recipe, self.network
-        if self.batches.part[1] > 1:
-            forward = nn.parallel.DistributedDataParallel(self.network)
-        criterion = build_criterion(self.network, recipe, self._overlap)
-        workers = min(8, (os.cpu_count() or 1) // self.batches.part[1]) if self.device.type == "cuda" else 0
-        started = time.perf_counter()
-        for batch in DataLoader(self.batches, None, sampler=range(self.done, recipe.steps), num_workers=workers):
-            torch.manual_seed(hash((recipe.seed, self.done, self._rank)))
-            if hasattr(criterion, "update"):
-                criterion.updates = self.done - 1
-                criterion.update()
-            batch = {name: each.to(self.device) for name, each in batch.items()}
-            loss, parts = criterion(forward(to_input(batch["img"])), batch)
-            self._step(loss.sum() * self.batches.part[1])
+        """Train to the recipe's last step, yielding after each.
 
-            result = None
-            if self._rank == 0 and recipe.keep_best and self.done * _TRIES % recipe.steps < _TRIES:
-                result = score(self._average.ema)
-                if result >= self._best:
-                    self._best = result
-                    self.result.load_state_dict(self._average.ema.state_dict())
+        Args:
+            score: Scores a network on val, where higher is better. It is only called with `keep_best`.
+
+        Raises:
+            ConfigError: The loss is no longer finite.
+        """
+        model: nn.Module = self.network
+        if self._batches.processes > 1:
+            model = nn.parallel.DistributedDataParallel(self.network)
+        criterion = build_criterion(self.network, self._recipe, self._overlap_loss)
+        started = time.perf_counter()
+        for batch in self._remaining_batches():
+            # Each step has its own seed, so that a resumed run draws the same numbers as an unbroken one.
+            seed = hash((self._recipe.seed, self.done, self._batches.rank))
+            with flush_denormals(), seeded(seed):
+                losses = self._train_on(batch, model, criterion)
+                val_score = self._validate(score) if self._validation_is_due() else None
             self.seconds += time.perf_counter() - started
-            if self._rank == 0 and (self.done % SAVE_EVERY == 0 or self.done == recipe.steps):
-                self._save()
-            yield Step(self.done, {name: float(value) for name, value in parts.items()}, result)
+            if self._save_is_due():
+                self._state.save(Progress(self.done, self.seconds, self._best_score))
+            yield Step(self.done, losses, val_score)
             started = time.perf_counter()
 
-    def _step(self, loss: Tensor) -> None:
+    def _remaining_batches(self) -> Iterator[dict[str, Tensor]]:
+        workers = 0  # On a CPU, the network itself needs every core.
+        if self._device.type == "cuda":
+            workers = min(_MAX_LOADER_WORKERS, (os.cpu_count() or 1) // self._batches.processes)
+        steps = range(self.done, self._recipe.steps)
+        loader = DataLoader(self._batches, batch_size=None, sampler=steps, num_workers=workers)
+        with single_threaded_opencv():  # The workers are forked here.
+            return iter(loader)
+
+    def _train_on(self, batch: dict[str, Tensor], model: nn.Module, criterion: Any) -> dict[str, float]:
+        """Take one optimiser step, and return the terms of the loss."""
+        if hasattr(criterion, "update"):
+            # YOLO26 shifts weight between its two heads as its counter rises. This sets the counter to `done`.
+            criterion.updates = self.done - 1
+            criterion.update()
+        batch = {name: tensor.to(self._device) for name, tensor in batch.items()}
+        losses, terms = criterion(model(to_input(batch["img"])), batch)
+        # The loss is a sum over samples, but gradients are averaged over processes.
+        loss = losses.sum() * self._batches.processes
         if not loss.isfinite():
             raise ConfigError(f"Training diverged at step {self.done + 1}: lower the recipe's learning_rate.")
         loss.backward()
-        nn.utils.clip_grad_norm_(self.network.parameters(), 10.0)
-        if self.recipe.sparsity:
-            penalise_scales(self.network, self.recipe.sparsity)
-        for optimizer in self.optimizers:
+        self._update_weights()
+        self.done += 1
+        return {name: float(value) for name, value in terms.items()}
+
+    def _update_weights(self) -> None:
+        nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)
+        if self._recipe.sparsity:
+            penalise_scales(self.network, self._recipe.sparsity)
+        for optimizer in self._optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = learning_rate(self.done, self.recipe)
+                group["lr"] = learning_rate(self.done, self._recipe)
             optimizer.step()
             optimizer.zero_grad()
         self._average.update(self.network)
-        self.done += 1
 
-    def _modules(self) -> dict[str, nn.Module]:
-        return {"network": self.network, "average": self._average.ema, "result": self.result, "loss": self._overlap}
+    def _validation_is_due(self) -> bool:
+        """Whether the last step completed one of `_VALIDATIONS` equal parts of the run."""
+        if self._batches.rank != 0 or not self._recipe.keep_best:
+            return False
+        parts_done = self.done * _VALIDATIONS // self._recipe.steps
+        parts_done_before = (self.done - 1) * _VALIDATIONS // self._recipe.steps
+        return parts_done > parts_done_before
 
-    def _save(self) -> None:
-        groups = {name: module.state_dict() for name, module in self._modules().items()}
-        for number, optimizer in enumerate(self.optimizers):
-            groups |= {f"{number}/{index}": state for index, state in optimizer.state_dict()["state"].items()}
-        tensors = {f"{group}:{name}": each.clone() for group, state in groups.items() for name, each in state.items()}
-        metadata = {"fingerprint": self.fingerprint, "done": self.done, "seconds": self.seconds, "best": self._best}
-        write_tensors(self.state_file, tensors, {name: str(value) for name, value in metadata.items()})
+    def _validate(self, score: Callable[[Network], float]) -> float:
+        """Score the averaged weights, and keep them if they are the best so far."""
+        val_score = score(self._average.ema)
+        if val_score >= self._best_score:
+            self._best_score = val_score
+            self.result.load_state_dict(self._average.ema.state_dict())
+        return val_score
 
-    def _restore(self) -> None:
-        tensors, metadata = read_tensors(self.state_file)
-        if metadata.get("fingerprint") != self.fingerprint:
-            raise ConfigError(
-                f"{self.state_file.parent} holds a run with other data or settings. Give --out a new folder."
-            )
-        groups: dict[str, dict[str, Tensor]] = {}
-        for key, each in tensors.items():
-            group, name = key.split(":")
-            groups.setdefault(group, {})[name] = each
-        for name, module in self._modules().items():
-            module.load_state_dict(groups[name])
-        for number, optimizer in enumerate(self.optimizers):
-            weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-            # Fused kernels need each moment in the same memory order as its weight.
-            state = {
-                index: {
-                    name: torch.empty_like(weight).copy_(each) if each.shape == weight.shape else each
-                    for name, each in groups.get(f"{number}/{index}", {}).items()
-                }
-                for index, weight in enumerate(weights)
-            }
-            optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
-        self._average.updates = self.done = int(metadata["done"])
-        self.seconds, self._best = float(metadata["seconds"]), float(metadata["best"])
+    def _save_is_due(self) -> bool:
+        if self._batches.rank != 0:
+            return False
+        return self.done % SAVE_EVERY_STEPS == 0 or self.done == self._recipe.steps
+
+
+def _moving_average(network: Network, steps: int) -> ModelEMA:
+    """Return an exponential moving average of the weights, scaled to the length of the run."""
+    decay = max(_MIN_AVERAGE_DECAY, 1 - _AVERAGE_WINDOWS_PER_RUN / steps)
+    return ModelEMA(network, decay=decay, tau=steps / _AVERAGE_RAMPS_PER_RUN)

@@ -1,4 +1,4 @@
-"""Turn finished runs into what a user takes away."""
+"""Turn finished runs into the files that a user takes away."""
 
 import shutil
 from collections.abc import Sequence
@@ -11,27 +11,43 @@ from gfm_ros.io.config import draft_profile
 from gfm_ros.training import plots
 from gfm_ros.training.checkpoint import load_checkpoint
 from gfm_ros.training.export import export
-from gfm_ros.training.run import CHECKPOINT, LOG
+from gfm_ros.training.run import CHECKPOINT, LOSS_LOG
+
+_MAX_ACTIVATION_PHOTOS = 4
+"""The heat maps have a row for each photo, and this many fit on a page."""
 
 
 def write_outputs(
     runs: Sequence[Path], datasets: Sequence[Dataset], out: Path, *, unpruned: str | Path | None
 ) -> Evaluation:
-    """Write the last run's checkpoint, its export, a draft crop profile, its scores and figures to `out`."""
+    """Write the final checkpoint, its export, a draft crop profile, its scores and figures, and return the scores.
+
+    Args:
+        runs: The folders of finished runs, in order. The last has the final checkpoint.
+        datasets: Their training photos calibrate INT8, and their val photos are scored.
+        out: The folder to write to. A crop profile that is already there is kept.
+        unpruned: The checkpoint from before pruning, to compare channels with, or None if nothing was pruned.
+    """
     if runs[-1] != out:
         shutil.copyfile(runs[-1] / CHECKPOINT, out / CHECKPOINT)
     network, info = load_checkpoint(out / CHECKPOINT)
-    export(network, info, out / "model.onnx", [photo for each in datasets for photo in each.photos("train")])
-    if not (out / "crop.yaml").exists():
-        (out / "crop.yaml").write_text(draft_profile(datasets[0].name, info.stages), "utf-8")
+    model_file = out / "model.onnx"
+    export(network, info, model_file, [photo for dataset in datasets for photo in dataset.photos("train")])
+    profile_file = out / "crop.yaml"
+    if not profile_file.exists():
+        profile_file.write_text(draft_profile(datasets[0].name, info.stages), "utf-8")
 
-    held_out = [photo for each in datasets for photo in each.photos("val")]
-    trial = Evaluator(Detector.load(out / "model.onnx"), held_out)
-    evaluation = trial.evaluation().model_copy(update={"megabytes": (out / "model.onnx").stat().st_size / 1e6})
+    val_photos = [photo for dataset in datasets for photo in dataset.photos("val")]
+    evaluator = Evaluator(Detector.load(model_file), val_photos)
+    evaluation = evaluator.evaluation()
+    evaluation.megabytes = model_file.stat().st_size / 1e6
     (out / "evaluation.json").write_text(evaluation.model_dump_json(indent=1), "utf-8")
-    plots.plot_scores(trial, out / "scores.png")
-    plots.plot_losses([run / LOG for run in runs], out / "losses.png")
-    plots.plot_activations(network, held_out[:: len(held_out) // 4 + 1], info.size, out / "activations.png")
+
+    plots.plot_scores(evaluator, out / "scores.png")
+    plots.plot_losses([run / LOSS_LOG for run in runs], out / "losses.png")
+    spacing = len(val_photos) // _MAX_ACTIVATION_PHOTOS + 1
+    plots.plot_activations(network, val_photos[::spacing], info.size, out / "activations.png")
     if unpruned:
-        plots.plot_channels(load_checkpoint(unpruned)[0], network, out / "channels.png")
+        unpruned_network, _ = load_checkpoint(unpruned)
+        plots.plot_channels(unpruned_network, network, out / "channels.png")
     return evaluation
