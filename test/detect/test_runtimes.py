@@ -3,20 +3,45 @@ import pytest
 
 from gfm_ros.core.detections import iou_xyxy
 from gfm_ros.core.errors import ConfigError, ModelError, SetupError
+from gfm_ros.detect.decode import anchors, sides_to_xyxy
 from gfm_ros.detect.detector import Detector
+from gfm_ros.detect.heads import pad_to_stride
+from gfm_ros.io.images import scale_to
 from gfm_ros.io.resources import shipped_folder
 from support import renders
 
 
-def test_both_back_ends_give_the_same_boxes(detector):
+@pytest.fixture(scope="module")
+def on_onnxruntime():
+    return Detector.load("torreya-sim", backend="onnxruntime")
+
+
+def test_both_back_ends_give_the_same_box_and_scores_in_every_cell(detector, on_onnxruntime):
+    image = pad_to_stride(scale_to(renders(3)[0], 3 * detector.info.size))
+
+    def decode(head):
+        logits, sides = head.run(image)
+        return 1 / (1 + np.exp(-logits)), sides_to_xyxy(sides, anchors(*image.shape[:2]))
+
+    scores, boxes = decode(detector.head)
+    other_scores, other_boxes = decode(on_onnxruntime.head)
+    clear = scores.max(axis=1) > 0.4
+    assert clear.sum() > 200
+    assert np.abs(boxes - other_boxes)[clear].max() < 1
+    assert np.abs(scores - other_scores).max() < 0.1
+
+
+def test_both_back_ends_find_the_same_objects(detector, on_onnxruntime):
+    """Suppression and the joining of tiles use thresholds, so rounding can add or replace a few objects."""
     image, _ = renders(3)
-    first, second = detector(image), Detector.load("torreya-sim", backend="onnxruntime")(image)
+    first, second = detector(image), on_onnxruntime(image)
     clear = first[first.confidence > 0.4]
-    nearest = iou_xyxy(clear.xyxy, second.xyxy).argmax(axis=1)
+    nearest = second[iou_xyxy(clear.xyxy, second.xyxy).argmax(axis=1)]
+    same_box = np.abs(clear.xyxy - nearest.xyxy).max(axis=1) < 3
+    same_score = np.abs(clear.confidence - nearest.confidence) < 0.1
     assert len(clear) > 50
-    assert abs(len(first) - len(second)) <= 2
-    assert np.abs(clear.xyxy - second.xyxy[nearest]).max() < 3
-    assert np.abs(clear.confidence - second.confidence[nearest]).max() < 0.1
+    assert len(second) == pytest.approx(len(first), rel=0.05)
+    assert (same_box & same_score).mean() > 0.95
 
 
 @pytest.mark.parametrize("device", ["cuda", "tensorrt"])

@@ -19,9 +19,28 @@ def quick():
 
 
 @pytest.fixture(autouse=True)
-def _subnormal_floats():
-    """Training flushes them to zero for its whole thread, which Hypothesis refuses."""
+def _seed():
+    """A test's random weights must not depend on which tests ran before it."""
     import torch
 
-    yield
-    torch.set_flush_denormal(False)
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def condition():
+    """A function that makes an untrained network's outputs depend on its input, but hardly on rounding."""
+    import torch
+
+    def conditioned(network, images=None):
+        for module in network.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                # Without the statistics of some data, the signal fades to nothing. One batch sets them.
+                module.momentum = 1.0
+                module.weight.data.uniform_(0.5, 1.5)
+                # With inputs centred on the activation's bend, every layer amplifies rounding errors.
+                module.bias.data.uniform_(0.75, 1.25)
+        with torch.no_grad():
+            network.train()(torch.rand(4, 3, 128, 128) if images is None else images)
+        return network.eval()
+
+    return conditioned

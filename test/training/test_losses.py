@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from gfm_ros.training.layout import load_layout
-from gfm_ros.training.losses import OverlapLoss, build_criterion, focus
+from gfm_ros.training.losses import OverlapLoss, build_criterion, focusing_gain
 from gfm_ros.training.network import Network
 
 BOX, TARGET, MEAN = [1.0, 2.0, 11.0, 8.0], [3.0, 3.0, 15.0, 12.0], 0.4
@@ -50,15 +50,15 @@ def test_values_and_gradients(kind, nwd):
     loss = overlap(box, torch.tensor([TARGET]))
     loss.sum().backward()
     nudged = [[value + 1e-6 * (index == place) for index, value in enumerate(BOX)] for place in range(4)]
-    slopes = [(expected(kind, nwd, each) - expected(kind, nwd, BOX)) / 1e-6 for each in nudged]
+    slopes = [(expected(kind, nwd, moved) - expected(kind, nwd, BOX)) / 1e-6 for moved in nudged]
     assert loss.item() == pytest.approx(expected(kind, nwd, BOX), rel=1e-5)
     assert box.grad[0].tolist() == pytest.approx(slopes, rel=1e-3)
 
 
 def test_the_gain_is_one_at_three_and_peaks_for_ordinary_boxes():
-    outlierness = torch.linspace(0, 6, 601)
-    gain = focus(outlierness)
-    assert (gain[300], gain.max(), outlierness[gain.argmax()]) == pytest.approx((1, 1.31, 1.56), abs=0.005)
+    outlier_degree = torch.linspace(0, 6, 601)
+    gain = focusing_gain(outlier_degree)
+    assert (gain[300], gain.max(), outlier_degree[gain.argmax()]) == pytest.approx((1, 1.31, 1.56), abs=0.005)
 
 
 def test_the_running_mean_moves_a_hundredth_of_the_way_and_survives_an_empty_batch():

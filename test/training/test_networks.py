@@ -8,12 +8,11 @@ from gfm_ros.detect.detector import Detector
 from gfm_ros.detect.info import ModelInfo
 from gfm_ros.io.resources import shipped_names
 from gfm_ros.training.blocks import Fusion, GroupedHalfConv, MultiScaleAttention, PartialConv
-from gfm_ros.training.checkpoint import load_checkpoint, retarget
+from gfm_ros.training.checkpoint import load_checkpoint
 from gfm_ros.training.deploy import to_input
 from gfm_ros.training.export import export
 from gfm_ros.training.layout import load_layout
 from gfm_ros.training.network import Network
-from support import exercised
 
 
 @pytest.mark.parametrize(
@@ -29,13 +28,13 @@ from support import exercised
 )
 def test_sizes_are_within_three_percent_of_the_papers(layout, classes, parameters, gflops):
     network = Network(load_layout(layout), "abcd"[:classes])
-    assert network.size() == pytest.approx(parameters, rel=0.03)
+    assert network.count_parameters() == pytest.approx(parameters, rel=0.03)
     assert gflops is None or network.gflops() == pytest.approx(gflops, rel=0.03)
 
 
 def test_every_shipped_layout_is_another_network():
     names = shipped_names("config/layouts", ".yaml")
-    assert len({Network(load_layout(name), "abc").size() for name in names}) == len(names)
+    assert len({Network(load_layout(name), "abc").count_parameters() for name in names}) == len(names)
 
 
 @pytest.mark.parametrize(
@@ -59,12 +58,12 @@ def test_partial_convolutions_leave_the_other_channels_alone(block, changed):
 def test_fusion_is_a_weighted_mean_that_ignores_negative_weights():
     fusion = Fusion(3)
     fusion.weight.data = torch.tensor([1.0, 3.0, -5.0])
-    assert fusion([torch.tensor(each) for each in (4.0, 8.0, 99.0)]).item() == pytest.approx(28 / 4.001)
+    assert fusion([torch.tensor(value) for value in (4.0, 8.0, 99.0)]).item() == pytest.approx(28 / 4.001)
 
 
 def test_attention_follows_its_definition():
     attention, x = MultiScaleAttention(8, 2), torch.rand(1, 8, 5, 7)
-    assert sum(each.numel() for each in attention.parameters()) == 10 * 4**2 + 4 * 4
+    assert sum(weight.numel() for weight in attention.parameters()) == 10 * 4**2 + 4 * 4
     second = x[:, 4:]
     strips = attention.strip(torch.cat([second.mean(3), second.mean(2)], dim=2)[..., None]).sigmoid()[0, :, :, 0]
     a = attention.norm(second * strips[:, :5, None] * strips[:, None, 5:])[0].flatten(1)
@@ -74,8 +73,8 @@ def test_attention_follows_its_definition():
 
 
 @pytest.mark.parametrize("layout", ["edge", "gfm-n", "gse", "yolo26n"])
-def test_an_export_gives_ultralytics_own_boxes_at_any_shape(layout, tmp_path):
-    network = exercised(Network(load_layout(layout), "abc"))
+def test_an_export_gives_ultralytics_own_boxes_at_any_shape(layout, condition, tmp_path):
+    network = condition(Network(load_layout(layout), "abc"))
     export(network, ModelInfo(stages=["a", "b", "c"], size=160, photo_size=160, box_bins=1), tmp_path / "m.onnx")
     image = np.random.default_rng(0).integers(0, 255, (160, 128, 3), np.uint8)
     logits, sides = Detector.load(tmp_path / "m.onnx").head.run(image)
@@ -88,7 +87,7 @@ def test_an_export_gives_ultralytics_own_boxes_at_any_shape(layout, tmp_path):
 def test_a_known_stage_keeps_its_filters_and_a_new_one_starts_from_their_mean():
     network, info = load_checkpoint("base")
     before = network.head.cv3[0][-1].weight.detach().clone()
-    retarget(network, ["new", "ripe"])
+    network.retarget(["new", "ripe"])
     after = network.head.cv3[0][-1].weight
     assert torch.equal(after[1], before[info.stages.index("ripe")])
     assert torch.allclose(after[0], before.mean(0))

@@ -10,30 +10,29 @@ from gfm_ros.training.checkpoint import load_checkpoint, save_checkpoint
 from gfm_ros.training.layout import load_layout
 from gfm_ros.training.network import Network
 from gfm_ros.training.pruning import prune
-from support import exercised
 
 IMAGE = torch.rand(1, 3, 64, 96, generator=torch.Generator().manual_seed(0))
 
 
 def widths(module):
-    return [each.num_features for each in module.modules() if isinstance(each, nn.BatchNorm2d)]
+    return [layer.num_features for layer in module.modules() if isinstance(layer, nn.BatchNorm2d)]
 
 
 @torch.no_grad()
 def silence(module, channels):
     if isinstance(module, GroupedHalfConv):
         for half, start in zip(module.halves, module.sizes.cumsum(0) - module.sizes, strict=True):
-            silence(half, [each - start for each in channels if each >= start])
+            silence(half, [channel - start for channel in channels if channel >= start])
     elif isinstance(module, PartialConv):
-        silence(module.conv, [each for each in channels if each < module.conv.out_channels])
+        silence(module.conv, [channel for channel in channels if channel < module.conv.out_channels])
     elif isinstance(module, nn.Conv2d | nn.BatchNorm2d):
         for weight in module.parameters():
             weight[torch.tensor(channels, dtype=torch.long)] = 0
 
 
 @pytest.mark.parametrize("layout", ["edge", "gfm-n", "gse"])
-def test_removing_silent_channels_changes_no_output(layout):
-    network = exercised(Network(load_layout(layout), "abc"))
+def test_removing_silent_channels_changes_no_output(layout, condition):
+    network = condition(Network(load_layout(layout), "abc"))
     graph, cuts = trace(network), []
     for group in prunable_groups(network, graph):
         root, (unit, kept) = group[0].dep.target.module, constraints(group)
@@ -53,8 +52,8 @@ def test_removing_silent_channels_changes_no_output(layout):
 @pytest.mark.parametrize(
     ("layout", "importance"), [("gfm-n", "bn-scale"), ("gfm-n", "lamp"), ("gse", "magnitude"), ("edge", "bn-scale")]
 )
-def test_half_the_flops_go_in_whole_vectors_and_the_result_reloads(layout, importance, tmp_path):
-    network = exercised(Network(load_layout(layout), "abc"))
+def test_half_the_flops_go_in_whole_vectors_and_the_result_reloads(layout, importance, condition, tmp_path):
+    network = condition(Network(load_layout(layout), "abc"))
     flops, head = network.gflops(), sum(widths(network.head))
     prune(network, 0.51, importance)
     assert 0.44 < network.gflops() / flops <= 0.49
@@ -69,8 +68,8 @@ def test_half_the_flops_go_in_whole_vectors_and_the_result_reloads(layout, impor
     assert torch.allclose(again.eval()(IMAGE)[0], network(IMAGE)[0], atol=1e-3)
 
 
-def test_the_smallest_scales_go_first():
-    network = exercised(Network(load_layout("edge"), "abc"))
+def test_the_smallest_scales_go_first(condition):
+    network = condition(Network(load_layout("edge"), "abc"))
     scales = network.model[3].bn.weight
     scales.data[5:13] = 1e-4
     kept = scales[scales > 0.1].tolist()

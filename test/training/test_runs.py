@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 import subprocess
@@ -16,7 +17,9 @@ from gfm_ros.io.images import encode_jpeg
 from gfm_ros.io.resources import shipped_names
 from gfm_ros.training import loop
 from gfm_ros.training.checkpoint import load_checkpoint, read_tensors
+from gfm_ros.training.deploy import to_input
 from gfm_ros.training.export import export, quantise
+from gfm_ros.training.losses import OverlapLoss, build_criterion
 from gfm_ros.training.recipe import Augmentation, Recipe, load_recipe
 from gfm_ros.training.run import Run
 from gfm_ros.training.samples import Batches
@@ -72,7 +75,7 @@ def test_noise_and_occlusion_change_few_pixels_and_no_labels(cones):
     "changes", [{"box_loss": "wiou-v3", "keep_best": True}, {"layout": "yolo26n", "optimizer": "adamw"}]
 )
 def test_an_interrupted_run_ends_as_an_unbroken_one(cones, quick, tmp_path, monkeypatch, changes):
-    monkeypatch.setattr(loop, "SAVE_EVERY", 3)
+    monkeypatch.setattr(loop, "SAVE_EVERY_STEPS", 3)
     recipe = quick.model_copy(update=changes)
     list(islice(Run([cones], recipe, tmp_path / "broken"), 4))
     resumed = Run([cones], recipe, tmp_path / "broken")
@@ -96,16 +99,58 @@ def test_objects_too_small_to_learn_are_refused_at_once(cones, quick, tmp_path):
 
 
 def test_training_lowers_the_loss(cones, quick, tmp_path):
-    recipe = quick.model_copy(update={"steps": 60, "batch": 4, "window": 96, "learning_rate": 0.01})
-    losses = [sum(step.losses.values()) for step in Run([cones], recipe, tmp_path)]
-    assert np.median(losses[-15:]) < 0.8 * np.median(losses[:15])
+    """The losses that a run logs vary more with each batch's objects than with learning, so one batch is fixed."""
+    # At this size the cones are large enough for an untrained network's boxes to overlap them.
+    recipe = quick.model_copy(update={"size": 640, "steps": 50, "batch": 4, "window": 96, "learning_rate": 0.01})
+    batch = Batches(cones.photos("train"), cones.stages, recipe.model_copy(update={"batch": 64}))[recipe.steps]
+
+    @torch.no_grad()
+    def loss_terms(network):
+        # In training mode, so that merely gathering batch normalisation's statistics gains nothing.
+        network = copy.deepcopy(network).cpu().train()
+        criterion = build_criterion(network, recipe, OverlapLoss(recipe.box_loss))
+        return criterion(network(to_input(batch["img"])), batch)[0]
+
+    run = Run([cones], recipe, tmp_path)
+    before = loss_terms(run.loop.network)
+    list(run)
+    after = loss_terms(load_checkpoint(run.checkpoint)[0])
+    assert (after / before).max().item() < 0.6
+
+
+def test_training_leaves_the_process_as_it_found_it(cones, tmp_path):
+    program = """
+import sys
+from pathlib import Path
+import cv2, numpy as np, PIL.Image, torch
+
+def settings():
+    printed = repr(np.arange(30) / 7), repr(torch.arange(30) / 7)
+    denormal = sys.float_info.min / 2
+    return printed, denormal > 0, cv2.getNumThreads(), torch.initial_seed(), torch.save, PIL.Image.open
+
+np.set_printoptions(precision=3)
+torch.set_printoptions(precision=2)
+cv2.setNumThreads(3)
+before = settings()
+
+from gfm_ros.datasets.yolo import Dataset
+from gfm_ros.training.recipe import Recipe
+from gfm_ros.training.run import Run
+
+for step in Run([Dataset(Path(sys.argv[1]))], Recipe(size=320, window=64, batch=2, steps=2), Path(sys.argv[2])):
+    assert settings() == before
+assert settings() == before
+"""
+    done = subprocess.run([sys.executable, "-c", program, cones.path, tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_best_weights_are_kept(cones, quick, tmp_path):
     run, scored = Run([cones], quick.model_copy(update={"keep_best": True}), tmp_path), []
 
     def score(network):
-        scored.append({name: each.clone() for name, each in network.state_dict().items()})
+        scored.append({name: tensor.clone() for name, tensor in network.state_dict().items()})
         return -abs(len(scored) - 2) / 10
 
     list(run.loop.run(score))
@@ -117,7 +162,7 @@ def test_sparse_training_shrinks_the_scales(cones, quick, tmp_path):
     def mean_scale(sparsity):
         recipe = quick.model_copy(update={"sparsity": sparsity, "steps": 20, "learning_rate": 0.02})
         found = weights(Run([cones], recipe, tmp_path / str(sparsity)))
-        return torch.cat([each for name, each in found.items() if name.endswith("bn.weight")]).abs().mean()
+        return torch.cat([tensor for name, tensor in found.items() if name.endswith("bn.weight")]).abs().mean()
 
     assert mean_scale(0.1) < 0.95 * mean_scale(0.0)
 
@@ -127,7 +172,7 @@ def test_two_processes_train_one_model_on_both_their_batches(cones, quick, tmp_p
     together = weights(Run([cones], quick, tmp_path / "two", processes=2))
     assert alone.keys() == together.keys()
     assert not same(alone, together)
-    assert all(each.isfinite().all() for each in together.values())
+    assert all(tensor.isfinite().all() for tensor in together.values())
 
 
 def test_int8_keeps_the_accuracy_of_the_checkpoint(cones, tmp_path):
@@ -181,13 +226,15 @@ def test_the_recipe_prunes_the_papers_layout_for_the_detector_node(cones, photos
     )
     out = tmp_path / "out"
     gfm("recipe", "--data", cones.path, "--out", out, "--recipe", tmp_path / "r.yaml")
-    flops = [load_checkpoint(out / each / "model.safetensors")[1].gflops for each in ("train", "tune-1", "tune-2")]
+    flops = [load_checkpoint(out / run / "model.safetensors")[1].gflops for run in ("train", "tune-1", "tune-2")]
     assert (flops[1] / flops[0], flops[2] / flops[0]) == pytest.approx((0.745, 0.49), abs=0.04)
-    pruned, tuned = (read_tensors(out / each)[0] for each in ("tune-2/pruned.safetensors", "model.safetensors"))
-    assert {name: each.shape for name, each in pruned.items()} == {name: each.shape for name, each in tuned.items()}
+    pruned, tuned = (read_tensors(out / name)[0] for name in ("tune-2/pruned.safetensors", "model.safetensors"))
+    assert {name: tensor.shape for name, tensor in pruned.items()} == {
+        name: tensor.shape for name, tensor in tuned.items()
+    }
     assert not same(pruned, tuned)
-    assert {each.stem for each in out.glob("*.png")} == {"scores", "losses", "channels", "activations"}
-    assert {each.suffix for each in out.rglob("*.*")} == {".safetensors", ".onnx", ".json", ".yaml", ".csv", ".png"}
+    assert {path.stem for path in out.glob("*.png")} == {"scores", "losses", "channels", "activations"}
+    assert {path.suffix for path in out.rglob("*.*")} == {".safetensors", ".onnx", ".json", ".yaml", ".csv", ".png"}
 
     log = gfm("live", "--once", "--namespace=pruned", "--source", photos, "--model", out / "model.onnx").stderr
     assert "ended after 8 frames" in log

@@ -6,7 +6,7 @@ from gfm_ros.core.detections import iou_xyxy
 from gfm_ros.detect.detector import Detector
 from gfm_ros.io.images import scale_to
 from gfm_ros.training.deploy import to_input
-from support import exercised, renders
+from support import renders
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from support import exercised, renders
         ("yolo26n", {"nms": False}, "onnxruntime"),
     ],
 )
-def test_a_users_own_export_gives_the_boxes_that_ultralytics_does(tmp_path, name, options, backend):
+def test_a_users_own_export_gives_the_boxes_that_ultralytics_does(condition, tmp_path, name, options, backend):
     from ultralytics import YOLO
     from ultralytics.nn import DetectionModel
     from ultralytics.utils import DEFAULT_CFG_DICT
@@ -26,7 +26,7 @@ def test_a_users_own_export_gives_the_boxes_that_ultralytics_does(tmp_path, name
     image = np.ascontiguousarray(renders(1)[0][100:356, 200:456])
     like_it = to_input(torch.tensor(scale_to(image, 128)[None]))
     model = YOLO(f"{name}.yaml")
-    model.model = exercised(DetectionModel(f"{name}.yaml", nc=2, verbose=False), like_it)
+    model.model = condition(DetectionModel(f"{name}.yaml", nc=2, verbose=False), like_it)
     model.model.task, model.model.args, model.model.names = "detect", dict(DEFAULT_CFG_DICT), {0: "青", 1: "it's ripe"}
     head = model.model.model[-1]
     for branch in [*head.cv2, *getattr(head, "one2one_cv2", ())]:  # Else an untrained YOLO26 turns boxes inside out.
