@@ -144,17 +144,3 @@ def ripe_share_folders(folder):
             (folder / name / photo.path.name).write_bytes(photo.path.read_bytes())
         truth[name] = np.concatenate([photo.labels for photo in group]).mean()
     return truth
-
-
-def exercised(network, images=None):
-    """Give an untrained network the statistics of some data, without which its signal fades to nothing."""
-    import torch
-
-    torch.manual_seed(0)
-    for module in network.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = 1.0
-            module.weight.data.uniform_(0.5, 1.5)
-    with torch.no_grad():
-        network.train()(torch.rand(4, 3, 128, 128) if images is None else images)
-    return network.eval()

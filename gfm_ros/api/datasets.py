@@ -87,8 +87,10 @@ def suggest_photos(
         folders.append(target)
     photos = collect(folders)
     detector = Detector.load(os.fspath(model), confidence=suggest.SUGGEST_CONFIDENCE) if model else None
-    unlabelled = suggest.consider(progress(photos.unlabelled, desc="Looking", total=len(photos.unlabelled)), detector)
-    chosen = suggest.pick(unlabelled, suggest.consider(photos.labelled, None), count)
+    unlabelled = suggest.describe_candidates(
+        progress(photos.unlabelled, desc="Looking", total=len(photos.unlabelled)), detector
+    )
+    chosen = suggest.pick(unlabelled, suggest.describe_candidates(photos.labelled, None), count)
     if not chosen:
         raise DatasetError("There is no sharp photo left without labels.")
     confidence = DEFAULT_CONFIDENCE if detector else None

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from gfm_ros.training.run import Run
 
 _LOG = logging.getLogger(__name__)
-_RESUME_STATE = "state.safetensors"
 
 
 def train(
@@ -175,10 +174,10 @@ def _open_datasets(data: Paths) -> list[Dataset]:
 
 def _output_folder(out: PathLike, *, pruning: bool) -> Path:
     """Refuse a folder with a model in it, unless the run that made that model can be resumed."""
-    from gfm_ros.training.run import CHECKPOINT
+    from gfm_ros.training.run import CHECKPOINT, RESUME_STATE
 
     folder = as_path(out)
-    resumable = any(folder.glob(f"*/{_RESUME_STATE}" if pruning else _RESUME_STATE))
+    resumable = any(folder.glob(f"*/{RESUME_STATE}" if pruning else RESUME_STATE))
     if (folder / CHECKPOINT).exists() and not resumable:
         raise ConfigError(f"{folder} holds a model that this command did not make. Give --out a new folder.")
     return folder
@@ -196,7 +195,7 @@ def _prune(
 
 
 def _finish(run: "Run", description: str, progress: Progress) -> Path:
-    for _ in progress(run, desc=description, total=run.recipe.steps, initial=run.loop.done):
+    for _ in progress(run, desc=description, total=run.recipe.steps, initial=run.loop.steps_done):
         pass
     return run.folder
 

@@ -46,7 +46,7 @@ class Candidate:
     blurred: bool
 
 
-def consider(photos: Iterable[Photo], detector: Detector | None) -> list[Candidate]:
+def describe_candidates(photos: Iterable[Photo], detector: Detector | None) -> list[Candidate]:
     """Describe each photo, and run the detector on it if there is one. Damaged photos are skipped."""
     min_side = detector.side_for if detector else THUMBNAIL_PX
     candidates = []

@@ -78,7 +78,7 @@ class Loop:
         self._average = _moving_average(network, self._recipe.steps)
         self.result: Network = copy.deepcopy(self._average.ema) if self._recipe.keep_best else self._average.ema
         """The moving average of the weights: at its best with `keep_best`, and otherwise at its latest."""
-        self.done = 0
+        self.steps_done = 0
         """The number of steps taken, including those before a resume."""
         self.seconds = 0.0
         """The time that those steps took."""
@@ -92,8 +92,8 @@ class Loop:
         }
         self._state = ResumeState(state_file, fingerprint, modules, self._optimizers)
         if state_file.exists():
-            self.done, self.seconds, self._best_score = self._state.restore()
-            self._average.updates = self.done
+            self.steps_done, self.seconds, self._best_score = self._state.restore()
+            self._average.updates = self.steps_done
 
     def run(self, score: Callable[[Network], float]) -> Iterator[Step]:
         """Train to the recipe's last step, yielding after each.
@@ -111,21 +111,21 @@ class Loop:
         started = time.perf_counter()
         for batch in self._remaining_batches():
             # Each step has its own seed, so that a resumed run draws the same numbers as an unbroken one.
-            seed = hash((self._recipe.seed, self.done, self._batches.rank))
+            seed = hash((self._recipe.seed, self.steps_done, self._batches.rank))
             with flush_denormals(), seeded(seed):
                 losses = self._train_on(batch, model, criterion)
                 val_score = self._validate(score) if self._validation_is_due() else None
             self.seconds += time.perf_counter() - started
             if self._save_is_due():
-                self._state.save(Progress(self.done, self.seconds, self._best_score))
-            yield Step(self.done, losses, val_score)
+                self._state.save(Progress(self.steps_done, self.seconds, self._best_score))
+            yield Step(self.steps_done, losses, val_score)
             started = time.perf_counter()
 
     def _remaining_batches(self) -> Iterator[dict[str, Tensor]]:
         workers = 0  # On a CPU, the network itself needs every core.
         if self._device.type == "cuda":
             workers = min(_MAX_LOADER_WORKERS, (os.cpu_count() or 1) // self._batches.processes)
-        steps = range(self.done, self._recipe.steps)
+        steps = range(self.steps_done, self._recipe.steps)
         loader = DataLoader(self._batches, batch_size=None, sampler=steps, num_workers=workers)
         with single_threaded_opencv():  # The workers are forked here.
             return iter(loader)
@@ -134,17 +134,17 @@ class Loop:
         """Take one optimiser step, and return the terms of the loss."""
         if hasattr(criterion, "update"):
             # YOLO26 shifts weight between its two heads as its counter rises. This sets the counter to `done`.
-            criterion.updates = self.done - 1
+            criterion.updates = self.steps_done - 1
             criterion.update()
         batch = {name: tensor.to(self._device) for name, tensor in batch.items()}
         losses, terms = criterion(model(to_input(batch["img"])), batch)
         # The loss is a sum over samples, but gradients are averaged over processes.
         loss = losses.sum() * self._batches.processes
         if not loss.isfinite():
-            raise ConfigError(f"Training diverged at step {self.done + 1}: lower the recipe's learning_rate.")
+            raise ConfigError(f"Training diverged at step {self.steps_done + 1}: lower the recipe's learning_rate.")
         loss.backward()
         self._update_weights()
-        self.done += 1
+        self.steps_done += 1
         return {name: float(value) for name, value in terms.items()}
 
     def _update_weights(self) -> None:
@@ -153,7 +153,7 @@ class Loop:
             penalise_scales(self.network, self._recipe.sparsity)
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = learning_rate(self.done, self._recipe)
+                group["lr"] = learning_rate(self.steps_done, self._recipe)
             optimizer.step()
             optimizer.zero_grad()
         self._average.update(self.network)
@@ -162,8 +162,8 @@ class Loop:
         """Whether the last step completed one of `_VALIDATIONS` equal parts of the run."""
         if self._batches.rank != 0 or not self._recipe.keep_best:
             return False
-        parts_done = self.done * _VALIDATIONS // self._recipe.steps
-        parts_done_before = (self.done - 1) * _VALIDATIONS // self._recipe.steps
+        parts_done = self.steps_done * _VALIDATIONS // self._recipe.steps
+        parts_done_before = (self.steps_done - 1) * _VALIDATIONS // self._recipe.steps
         return parts_done > parts_done_before
 
     def _validate(self, score: Callable[[Network], float]) -> float:
@@ -177,7 +177,7 @@ class Loop:
     def _save_is_due(self) -> bool:
         if self._batches.rank != 0:
             return False
-        return self.done % SAVE_EVERY_STEPS == 0 or self.done == self._recipe.steps
+        return self.steps_done % SAVE_EVERY_STEPS == 0 or self.steps_done == self._recipe.steps
 
 
 def _moving_average(network: Network, steps: int) -> ModelEMA:

@@ -95,7 +95,7 @@ class Run:
         return evaluate(Detector(TorchHead(network, self._info)), photos).map50
 
     def __iter__(self) -> Iterator[Step]:
-        if self.loop.done < self.recipe.steps:
+        if self.loop.steps_done < self.recipe.steps:
             yield from self._train()
             self._save_checkpoint()
         elif not self.checkpoint.exists():
@@ -121,9 +121,9 @@ class Run:
     def _log_up_to_resume(self) -> list[str]:
         """Return the loss log's header and its rows as far as the saved state. Later steps will be taken again."""
         log = self.folder / LOSS_LOG
-        if self.loop.done == 0 or not log.exists():
+        if self.loop.steps_done == 0 or not log.exists():
             return []
-        return log.read_text("utf-8").splitlines(keepends=True)[: self.loop.done + 1]
+        return log.read_text("utf-8").splitlines(keepends=True)[: self.loop.steps_done + 1]
 
     def _save_checkpoint(self) -> None:
         finished = {"date": date.today().isoformat(), "minutes": round(self.loop.seconds / 60, 1)}

@@ -79,7 +79,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(cones, quick, tmp_path, monk
     recipe = quick.model_copy(update=changes)
     list(islice(Run([cones], recipe, tmp_path / "broken"), 4))
     resumed = Run([cones], recipe, tmp_path / "broken")
-    assert resumed.loop.done == 3
+    assert resumed.loop.steps_done == 3
     assert same(weights(resumed), weights(Run([cones], recipe, tmp_path / "whole")))
     assert (tmp_path / "broken/losses.csv").read_text() == (tmp_path / "whole/losses.csv").read_text()
     with pytest.raises(ConfigError, match="other data or settings"):
