@@ -38,7 +38,10 @@ def _write_table(path: Path, table: Table) -> None:
         other = path.with_name(f"report-{path.name}")
         _LOG.warning("%s is not from an earlier report, so it is left alone. The table is in %s.", path, other)
         path = other
-    with atomic_write(path) as scratch, scratch.open("w", encoding=spreadsheet.ENCODING, newline="") as file:
+    with (
+        atomic_write(path) as scratch,
+        scratch.open("w", encoding=spreadsheet.ENCODING, errors="replace", newline="") as file,
+    ):
         writer = csv.writer(file)
         writer.writerow(table.columns)
         writer.writerows(table.rows)

@@ -14,14 +14,16 @@ _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,10})(\.\d+)?", re.ASCII)
 
 
 def without_formula(text: str) -> str:
-    """Keep a spreadsheet from running text such as =1+1."""
+    """Keep a spreadsheet from running text such as =1+1, and drop NUL, which Python 3.10 cannot write as CSV."""
+    text = text.replace("\0", "")
     is_formula = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
     return f"'{text}" if is_formula else text
 
 
 def as_text(text: str) -> str:
     """Do as `without_formula` does and, by a tab at the end, keep 007 from becoming 7 and 3-12 a date."""
-    return f"{text}\t" if _TAKEN_FOR_A_VALUE.fullmatch(text) else without_formula(text)
+    text = without_formula(text)
+    return f"{text}\t" if _TAKEN_FOR_A_VALUE.fullmatch(text) else text
 
 
 def as_text_or_number(text: str) -> str:

@@ -133,7 +133,7 @@ class Loop:
     def _train_on(self, batch: dict[str, Tensor], model: nn.Module, criterion: Any) -> dict[str, float]:
         """Take one optimiser step, and return the terms of the loss."""
         if hasattr(criterion, "update"):
-            # YOLO26 shifts weight between its two heads as its counter rises. This sets the counter to `done`.
+            # YOLO26 shifts weight between its two heads as its counter rises. This sets the counter to the step.
             criterion.updates = self.steps_done - 1
             criterion.update()
         batch = {name: tensor.to(self._device) for name, tensor in batch.items()}

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from gfm_ros import Season
 from gfm_ros.core.detections import iou_xyxy
+from gfm_ros.core.tree import Tree
 from gfm_ros.counting import scene
 from gfm_ros.counting.calibration import Calibration
 from gfm_ros.counting.recorder import Recorder
@@ -113,6 +114,13 @@ def test_paths_ids_and_plain_numbers_are_in_the_files_as_they_are(store, counter
     with Season(store.path) as season:
         season.report(tmp_path)
         assert read_csv(tmp_path / "objects.csv") == [{key: str(value) for key, value in season.objects()[0].items()}]
+
+
+def test_characters_that_csv_cannot_hold_do_not_stop_a_report(store, counter, tmp_path):
+    Recorder(counter).record(seen((0, 1, 0)))
+    with Season(store.path, trees={"T1": Tree(attributes={"note": "\0=a\ud800"})}) as season:
+        season.report(tmp_path)
+    assert read_csv(tmp_path / "visits.csv")[0]["note"] == "'=a?"
 
 
 def test_a_stage_with_a_columns_name_keeps_its_count():
