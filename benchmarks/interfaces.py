@@ -1,94 +1,135 @@
 """Time every command, start-up included, on a small input and on one ten or more times the usual size."""
 
-import json
 import sys
-from collections import deque
-from collections.abc import Iterator
-from datetime import timedelta
+from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 
-from gfm_ros.core.capture import Position
-from gfm_ros.core.tree import Tree
 from gfm_ros.simulate.labelled import write_dataset
 from gfm_ros.simulate.recordings import write_bag, write_photos
-from gfm_ros.simulate.scene import render
-from gfm_ros.simulate.season import START, SimulatedSeason
-from gfm_ros.trees.coordinates import offset_position
-from gfm_ros.trees.tree_lists import write_trees
-from harness import GFM, measure, write_video
-from simulation.pans import pan
+from gfm_ros.simulate.season import SimulatedSeason
+from harness.inputs import VIEW_HEIGHT_PX, VIEW_WIDTH_PX, render_pan, write_video
+from harness.processes import GFM, Command, isolate_ros, measure
+from harness.season_files import LAST_DAY, write_season
+from harness.tables import print_row
 
 
-def write_season(folder: Path, trees: int) -> None:
-    """Ten visits as a detections file, with a tree list, counts of a tenth of the trees, and weather."""
-    rng, season = np.random.default_rng(0), SimulatedSeason(size=trees, visits=10).trees
-    places = (offset_position(Position(30.25, 119.72), 5 * complex(*divmod(index, 100))) for index in range(trees))
-    write_trees(folder / "trees.csv", {tree.name: Tree(place) for tree, place in zip(season, places, strict=True)})
-    counts = ["tree,date,immature,mature,overripe"]
-    with (folder / "d.jsonl").open("w", encoding="utf-8") as file:
-        for number, tree in enumerate(season):
-            for when in (START + timedelta(days=2 * visit) for visit in range(10)):
-                shares = -np.diff([1, *tree.reached(when), 0])
-                stages = rng.choice(["immature", "mature", "overripe"], 25, p=shares)
-                found = [{"box": [0, 0, 9, 9], "stage": stage, "score": 0.9} for stage in stages]
-                line = {"source": "a", "time": when.isoformat(), "tree": tree.name, "detections": found}
-                print(json.dumps(line), file=file)
-                if number % 10 == 0 and when.day == 12:
-                    counts.append(f"{tree.name},{when.date()},{','.join(map(str, rng.multinomial(70, shares)))}")
-    (folder / "counts.csv").write_text("\n".join(counts))
-    hours = (f"{START + timedelta(hours=hour):%F %R},{15 + hour % 9},0" for hour in range(-min(trees, 8760), 500))
-    (folder / "weather.csv").write_text("\n".join(["time,temperature,rain", *hours]))
+class InputSize(NamedTuple):
+    """A column of the table. Commands that read pictures get `frames`, and the others a season of `trees`."""
+
+    frames: int
+    trees: int
 
 
-def commands(folder: Path, frames: int, trees: int) -> Iterator[tuple[str, list[object]]]:
-    season = SimulatedSeason(seed=5, size=frames // 10, visits=2, views=5)
-    photos, bag, labelled, model = folder / "photos", folder / "bag", folder / "labelled", ["--model", "torreya-sim"]
-    deque([*write_photos(season, photos), *write_bag(season, bag)], maxlen=0)
-    deque(write_dataset(labelled, photos=max(10, frames // 5), seed=1), maxlen=0)
-    write_season(folder, trees)
-    strip = np.hstack([render(np.random.default_rng(seed), (0.6, 0.2))[0] for seed in range(4)])
-    images = (each.picture.decode()[0] for each in pan(strip, 640, tree="T1", step=1920 / frames))
-    video = write_video(folder / "a.mp4", images, (640, 480))
+_SIZES = (InputSize(frames=10, trees=20), InputSize(frames=500, trees=10_000))
+"""The first shows the cost of starting, and the second that of the work."""
+_MODEL = ("--model", "torreya-sim")
 
-    yield "detect, photos", ["detect", photos, *model]
-    yield "survey, photos", ["survey", photos, *model, "--store", folder / "a.db"]
-    yield "survey, the same again", ["survey", photos, *model, "--store", folder / "a.db"]
-    yield "survey, a video", ["survey", video, *model, "--store", folder / "b.db"]
-    yield "survey, a bag", ["survey", bag, *model, "--store", folder / "c.db"]
-    yield "live --once, that bag", ["live", "--once", "--source", bag, *model]
-    yield "doctor, photos", ["doctor", photos, *model]
-    yield "dataset --suggest", ["dataset", photos, *model, "--suggest", 20, "--out", folder / "next"]
-    yield "dataset, a fifth as many", ["dataset", labelled, "--out", folder / "set"]
-    yield "evaluate, its val", ["evaluate", "--data", folder / "set", *model]
-    store, at = ["--store", folder / "season.db"], ["--at", "2027-04-22"]
-    yield "survey, detections", ["survey", folder / "d.jsonl", "--trees", folder / "trees.csv", *store]
-    yield "status", ["status", *store, *at]
-    yield "status --json", ["status", "--json", *store, *at]
-    yield "calibrate", ["calibrate", folder / "counts.csv", *store]
-    yield "weather", ["weather", folder / "weather.csv", *store, *at]
-    yield "report", ["report", "--out", folder / "report", *store, *at]
-    yield "notify", ["notify", *store, *at]
-    yield "correct", ["correct", "--tree", "T1", "--state", "open", *store]
+_VISITS = 2
+"""With `_VIEWS_PER_VISIT`, it makes ten frames a tree, so that the smallest input is one tree."""
+_VIEWS_PER_VISIT = 5
+_SEASON_SEED = 5
+_FRAMES_PER_LABELLED_PHOTO = 5
+"""A grower labels far fewer photos than are surveyed."""
+_MIN_LABELLED_PHOTOS = 10
+"""Enough that some are left for val."""
+_LABELLED_SEED = 1
+_SUGGESTED_PHOTOS = 20
+_VIDEO_VIEWS = 4
+"""The width of the scene that the video pans across. More frames make the pan slower, not longer."""
+_QUICK_COMMAND_RUNS = 5
+"""A short time varies much from run to run, so the median of several is given."""
+
+
+def _write_pictures(folder: Path, frames: int) -> None:
+    """Write about that many frames as each of `photos`, `bag` and `video.mp4`, and a fifth as many as `labelled`."""
+    trees = frames // (_VISITS * _VIEWS_PER_VISIT)
+    season = SimulatedSeason(seed=_SEASON_SEED, size=trees, visits=_VISITS, views=_VIEWS_PER_VISIT)
+    labelled_photos = max(_MIN_LABELLED_PHOTOS, frames // _FRAMES_PER_LABELLED_PHOTO)
+    # These are generators, which write as they are read.
+    list(write_photos(season, folder / "photos"))
+    list(write_bag(season, folder / "bag"))
+    list(write_dataset(folder / "labelled", photos=labelled_photos, seed=_LABELLED_SEED))
+
+    pan_length_px = (_VIDEO_VIEWS - 1) * VIEW_WIDTH_PX
+    images = render_pan(_VIDEO_VIEWS, step_px=pan_length_px / frames)
+    write_video(folder / "video.mp4", images, VIEW_WIDTH_PX, VIEW_HEIGHT_PX)
+
+
+def _picture_commands(folder: Path) -> dict[str, Command]:
+    """Return the arguments of `gfm` for each row that reads pictures. Later rows use what earlier ones write."""
+    photos = folder / "photos"
+    bag = folder / "bag"
+    survey_photos = ["survey", photos, *_MODEL, "--store", folder / "photos.db"]
+    return {
+        "detect, photos": ["detect", photos, *_MODEL],
+        "survey, photos": survey_photos,
+        "survey, the same again": survey_photos,
+        "survey, a video": ["survey", folder / "video.mp4", *_MODEL, "--store", folder / "video.db"],
+        "survey, a bag": ["survey", bag, *_MODEL, "--store", folder / "bag.db"],
+        "live --once, that bag": ["live", "--once", "--source", bag, *_MODEL],
+        "doctor, photos": ["doctor", photos, *_MODEL],
+        "dataset --suggest": ["dataset", photos, *_MODEL, "--suggest", _SUGGESTED_PHOTOS, "--out", folder / "next"],
+        "dataset, a fifth as many": ["dataset", folder / "labelled", "--out", folder / "dataset"],
+        "evaluate, its val": ["evaluate", "--data", folder / "dataset", *_MODEL],
+    }
+
+
+def _season_commands(folder: Path) -> dict[str, Command]:
+    """Return the arguments of `gfm` for each row that works on a season. The first makes the store."""
+    store = ["--store", folder / "season.db"]
+    at = ["--at", LAST_DAY]
+    return {
+        "survey, detections": ["survey", folder / "detections.jsonl", "--trees", folder / "trees.csv", *store],
+        "status": ["status", *store, *at],
+        "status --json": ["status", "--json", *store, *at],
+        "calibrate": ["calibrate", folder / "counts.csv", *store],
+        "weather": ["weather", folder / "weather.csv", *store, *at],
+        "report": ["report", "--out", folder / "report", *store, *at],
+        "notify": ["notify", *store, *at],
+        "correct": ["correct", "--tree", "T1", "--state", "open", *store],
+    }
+
+
+def _time_gfm(name: str, arguments: Command) -> float:
+    """Return the seconds that one run of `gfm` takes."""
+    is_doctor = arguments[0] == "doctor"  # It fails when it finds a fault, and has then still done its work.
+    return measure(f"gfm {name}", [*GFM, *arguments], may_fail=is_doctor).seconds
+
+
+def _time_commands_without_a_size(folder: Path) -> dict[str, float]:
+    """Return the seconds for each row that has only one figure."""
+    photo = next((folder / "photos").rglob("*.jpg"))
+    quick_commands: dict[str, Command] = {"--help": ["--help"], "detect, one photo": ["detect", photo, *_MODEL]}
+    seconds = {}
+    for name, arguments in quick_commands.items():
+        seconds[name] = float(np.median([_time_gfm(name, arguments) for _ in range(_QUICK_COMMAND_RUNS)]))
+    seconds["demo"] = _time_gfm("demo", ["demo", "--out", folder / "demo"])
+    return seconds
 
 
 def main() -> None:
-    times: dict[str, list[float]] = {}
+    isolate_ros()
+    rows: dict[str, list[float]] = defaultdict(list)
     with TemporaryDirectory() as scratch:
-        for frames, trees in ((10, 20), (500, 10_000)):
-            (folder := Path(scratch, str(frames))).mkdir()
-            for name, arguments in commands(folder, frames, trees):
-                times.setdefault(name, []).append(measure(*GFM, *arguments)[0])
-                print(name, times[name], file=sys.stderr)
-        one = ["detect", next(folder.rglob("*.jpg")), "--model", "torreya-sim"]
-        for name, arguments in (("--help", ["--help"]), ("detect, one photo", one)):
-            times[name] = [np.median([measure(*GFM, *arguments)[0] for _ in range(5)])]
-        times["demo"] = [measure(*GFM, "demo", "--out", folder / "demo")[0]]
-    print("| gfm | 10 frames or 20 trees | 500 frames or 10,000 trees |")
-    for name, seconds in times.items():
-        print(f"| {name} |", *(f"{each:.2f} |" for each in seconds))
+        for size in _SIZES:
+            folder = Path(scratch, str(size.frames))
+            folder.mkdir()
+            _write_pictures(folder, size.frames)
+            write_season(folder, size.trees)
+            commands = _picture_commands(folder) | _season_commands(folder)
+            for name, arguments in commands.items():
+                rows[name].append(_time_gfm(name, arguments))
+                print(name, rows[name], file=sys.stderr)
+        for name, seconds in _time_commands_without_a_size(folder).items():
+            rows[name].append(seconds)
+
+    print_row("gfm", *(f"{size.frames} frames or {size.trees:,} trees" for size in _SIZES))
+    for name, times in rows.items():
+        print_row(name, *(f"{seconds:.2f}" for seconds in times))
 
 
 if __name__ == "__main__":

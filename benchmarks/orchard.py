@@ -1,123 +1,221 @@
-"""Measure the right tree, count and day: on simulations, and on the public data in the folder that is given."""
+"""Measure how well gfm_ros finds the right tree, count and day, on simulations and on public data."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
+import gfm_ros
 from gfm_ros.core.frame import Pixels
 from gfm_ros.core.observation import Observation
 from gfm_ros.counting.calibration import Score
-from gfm_ros.counting.field_counts import calibrate, read_counts
-from gfm_ros.counting.visits import read_totals, read_visits
-from gfm_ros.datasets.yolo import Dataset
-from gfm_ros.detect.detector import Detector
+from gfm_ros.counting.field_counts import read_counts
+from gfm_ros.counting.visits import read_totals
+from gfm_ros.datasets.yolo import Dataset, LabelledPhoto
 from gfm_ros.detect.heads import pad_to_stride
 from gfm_ros.io.config import load_crop, shipped_crop_with
-from gfm_ros.io.detections_file import read_observations
 from gfm_ros.io.images import scale_to
 from gfm_ros.observe.pipeline import observe_all
-from gfm_ros.simulate.scene import render
+from harness.inputs import VIEW_WIDTH_PX, render_view
 from simulation.flights import Flight
 from simulation.pans import pan
 from simulation.ripening import CURVES, ripen
 from simulation.trials import count_pass, score_forecasts, score_trees, surveyed
 
+_PARTS = ("trees", "counts", "days", "photos", "calibration")
+_SEEDS = 4
+"""Simulations of each case. More would steady the figures, and take longer."""
+_DEFAULT_FIRST_SEED = 10
+"""The pipeline was tuned on other seeds than the default ones."""
 
-def trees(seeds: range) -> Iterator[str]:
-    for focal, slope, (reach, sized) in product((24, 70), (0, 0.4), ((6.5, True), (6.5, False), (9, True), (9, False))):
-        flights = [Flight(seed=seed, focal_mm=focal, slope=slope, reach=reach) for seed in seeds]
-        right, assigned = score_trees(flights, shaped=bool(slope), sized=sized)
-        case = f"{focal} mm, slope {slope:.0%}, objects found to {reach} m, their size {'known' if sized else 'not'}"
+_WIDE_LENS_MM = 24
+"""A 35 mm equivalent focal length, as is `_LONG_LENS_MM`. The two span a drone's usual cameras."""
+_LONG_LENS_MM = 70
+_SLOPES = (0, 0.4)
+"""Rise over run: level ground, and a steep hillside."""
+_REACHES_M = (6.5, 9)
+"""How far away objects can be found: mostly in the near row, or in the row behind as well."""
+
+_PASS_TREES = 3
+"""In each row of a counting pass. Few, because such a pass has many frames."""
+_PASS_STEP_M = 0.04
+"""Between frames. With `_PASS_INTERVAL_S`, it makes a video from a drone that flies at 0.8 m/s."""
+_PASS_INTERVAL_S = 0.05
+_PASS_MISSED_SHARE = 0.1
+"""Of the objects in a frame, so that tracks have gaps to bridge."""
+
+_PAN_STEP_PX = 20
+"""Between frames, so that an object stays in view for about 30 of them."""
+_RENDERED_PANS = 2
+"""Fewer than `_SEEDS`, because every frame goes through the detector."""
+_VIEWS_PER_RENDERED_PAN = 3
+_HOVER_FRAMES = (15, 150)
+"""1 s and 10 s. The count should not depend on how long the camera hovers."""
+_PHOTOS_PER_PAN = 8
+_MAX_PHOTO_PANS = 11
+"""As many as the val photos fill. The train photos are limited to the same number."""
+
+_ORCHARD_SEED_SPACING = 100
+"""Leaves room after each seed for those of several orchards."""
+_SMALL_ORCHARD_TREES = 6
+_SMALL_ORCHARDS_PER_SEED = 8
+"""A small orchard gives few forecasts, so more of them are simulated."""
+_FEW_OBJECTS = 40
+"""Counted on a tree at each visit, against the usual 100."""
+_MANY_OBJECTS = 400
+
+
+def tree_assignment(seeds: range) -> Iterator[str]:
+    """Score the assignment of objects to trees, on simulated flights."""
+    lenses_mm = (_WIDE_LENS_MM, _LONG_LENS_MM)
+    for focal_mm, slope, reach_m, size_known in product(lenses_mm, _SLOPES, _REACHES_M, (True, False)):
+        flights = [Flight(seed=seed, focal_mm=focal_mm, slope=slope, reach=reach_m) for seed in seeds]
+        right, assigned = score_trees(flights, shaped=slope != 0, sized=size_known)
+        size = "known" if size_known else "not"
+        case = f"{focal_mm} mm, slope {slope:.0%}, objects found to {reach_m} m, their size {size}"
         yield f"{case}: {right:.1%} right, {assigned:.1%} assigned"
 
 
-def days(seeds: range) -> Iterator[str]:
-    for shape, options in [
-        *((each, {}) for each in (*CURVES, None)),
-        (None, {"objects": 40}),
-        (None, {"objects": 400}),
-        (None, {"trees": 6}),
-    ]:
-        many = [100 * seed + each for seed in seeds for each in range(8 if "trees" in options else 1)]
-        score = score_forecasts([ripen(shape, seed=seed, **options) for seed in many], load_crop("torreya"))
-        yield (
-            f"{shape or 'mixed'} {options or ''}: off by {score.error:.2f} days, {score.covered:.0%} covered, "
-            f"{score.given:.0%} given; a line is off by {score.linear_error:.2f}"
-        )
+def simulated_counts(seeds: range) -> Iterator[str]:
+    """Count objects in simulated videos: flights that have boxes but no pixels, then pans across rendered views."""
+    for focal_mm in (_LONG_LENS_MM, _WIDE_LENS_MM):
+        results = [count_pass(_counting_flight(seed, focal_mm)) for seed in seeds]
+        yield f"passes at {focal_mm} mm, by boxes alone (counted, true): {results}"
+
+    detector = gfm_ros.Detector.load("torreya-sim", throughput=True)
+    for seed in seeds[:_RENDERED_PANS]:
+        views = [render_view([seed, number]) for number in range(_VIEWS_PER_RENDERED_PAN)]
+        images = [image for image, _ in views]
+        true_count = sum(len(truth) for _, truth in views)
+        counts = [_count_in_pan(images, detector, hover_frames) for hover_frames in _HOVER_FRAMES]
+        yield f"a pan across renders, hovering 1 s and 10 s: {counts}, true {true_count}"
 
 
-def count_pan(picture: Pixels, width: int, detector: Detector, hover: int = 0) -> int:
-    seen = (
-        each
-        for each in observe_all(pan(picture, width, tree="T1", step=20, hover=hover), detector)
-        if isinstance(each, Observation)
+def _counting_flight(seed: int, focal_mm: float) -> Flight:
+    return Flight(
+        seed=seed,
+        trees=_PASS_TREES,
+        step=_PASS_STEP_M,
+        seconds=_PASS_INTERVAL_S,
+        missed=_PASS_MISSED_SHARE,
+        focal_mm=focal_mm,
     )
-    with surveyed(seen, shipped_crop_with(detector.info.stages)) as counter:
+
+
+def _count_in_pan(images: Sequence[Pixels], detector: gfm_ros.Detector, hover_frames: int = 0) -> int:
+    """Lay images side by side, film a pan across them, and return the distinct objects that a survey counts."""
+    frames = pan(np.hstack(images), VIEW_WIDTH_PX, tree="T1", step=_PAN_STEP_PX, hover=hover_frames)
+    observations = (result for result in observe_all(frames, detector) if isinstance(result, Observation))
+    with surveyed(observations, shipped_crop_with(detector.stages)) as counter:
         return int(read_totals(counter).counts.sum())
 
 
-def counts(seeds: range) -> Iterator[str]:
-    for focal in (70, 24):
-        flights = [Flight(seed=seed, trees=3, step=0.04, seconds=0.05, missed=0.1, focal_mm=focal) for seed in seeds]
-        yield f"passes at {focal} mm, by boxes alone (counted, true): {[count_pass(each) for each in flights]}"
-    detector = Detector.load("torreya-sim", throughput=True)
-    for seed in seeds[:2]:
-        images, truths = zip(
-            *(render(np.random.default_rng([seed, each]), (0.6, 0.2)) for each in range(3)), strict=True
-        )
-        found = [count_pan(np.hstack(images), 640, detector, hover) for hover in (15, 150)]
-        yield f"a pan across renders, hovering 1 s and 10 s: {found}, true {sum(map(len, truths))}"
+def forecasts(seeds: range) -> Iterator[str]:
+    """Score the forecast of each tree's opening day, on simulated orchards."""
+    for curve in CURVES:
+        yield _score_forecasts(seeds, curve)
+    yield _score_forecasts(seeds, None)
+    yield _score_forecasts(seeds, None, objects=_FEW_OBJECTS)
+    yield _score_forecasts(seeds, None, objects=_MANY_OBJECTS)
+    yield _score_forecasts(seeds, None, orchards_per_seed=_SMALL_ORCHARDS_PER_SEED, trees=_SMALL_ORCHARD_TREES)
 
 
-def photo_counts(data: Path, split: str) -> Iterator[str]:
-    detector, results = Detector.load("strawberry", throughput=True), []
-    photos = Dataset(data / "strawberry").photos("val" if split == "val" else "train")
-    shaped = [(pad_to_stride(scale_to(each.read(640)[0], 640), (640, 640)), each) for each in photos[:88]]
-    for start in range(0, len(shaped) - 7, 8):
-        images, group = zip(*shaped[start : start + 8], strict=True)
-        singly = sum(len(detector(image)) for image in images)
-        print(counted := count_pan(np.hstack(images), 640, detector), sum(len(each.labels) for each in group), singly)
-        results.append((counted, sum(len(each.labels) for each in group), singly))
-    counted, true, singly = np.array(results).T
-    yield (
-        f"{len(results)} pans across eight strawberry photos each: {counted.sum()} counted, {true.sum()} labelled, "
-        f"{singly.sum()} found in the stills; a pan is off by {np.abs(counted / true - 1).mean():.1%} on average, "
-        f"and the stills by {np.abs(singly / true - 1).mean():.1%}"
+def _score_forecasts(seeds: range, curve: str | None, orchards_per_seed: int = 1, **options: int) -> str:
+    """Return one case's line. A `curve` of None mixes them all, and `options` go to `ripen`."""
+    orchards = [
+        ripen(curve, seed=_ORCHARD_SEED_SPACING * seed + number, **options)
+        for seed in seeds
+        for number in range(orchards_per_seed)
+    ]
+    score = score_forecasts(orchards, load_crop("torreya"))
+    return (
+        f"{curve or 'mixed'} {options or ''}: off by {score.error:.2f} days, {score.covered:.0%} covered, "
+        f"{score.given:.0%} given; a line is off by {score.linear_error:.2f}"
     )
 
 
+def photo_counts(data: Path, split: str) -> Iterator[str]:
+    """Count strawberries in pans across real photos, and in the same photos as stills.
+
+    Each pan's figures are printed on the way: the objects counted, labelled, and found in the stills.
+    """
+    detector = gfm_ros.Detector.load("strawberry", throughput=True)
+    photos = Dataset(data / "strawberry").photos("val" if split == "val" else "train")
+    pans = min(len(photos) // _PHOTOS_PER_PAN, _MAX_PHOTO_PANS)
+    rows = []
+    for number in range(pans):
+        group = photos[number * _PHOTOS_PER_PAN : (number + 1) * _PHOTOS_PER_PAN]
+        images = [_read_as_square(photo) for photo in group]
+        row = (
+            _count_in_pan(images, detector),
+            sum(len(photo.labels) for photo in group),
+            sum(len(detector(image)) for image in images),
+        )
+        print(*row)
+        rows.append(row)
+
+    counted, labelled, in_stills = np.array(rows).T
+    pan_error = np.abs(counted / labelled - 1).mean()
+    stills_error = np.abs(in_stills / labelled - 1).mean()
+    yield (
+        f"{pans} pans across eight strawberry photos each: {counted.sum()} counted, {labelled.sum()} labelled, "
+        f"{in_stills.sum()} found in the stills; a pan is off by {pan_error:.1%} on average, "
+        f"and the stills by {stills_error:.1%}"
+    )
+
+
+def _read_as_square(photo: LabelledPhoto) -> Pixels:
+    """Scale and pad a photo to (640, 640, 3), so that photos of any shape fit side by side."""
+    image, _ = photo.read(VIEW_WIDTH_PX)
+    return pad_to_stride(scale_to(image, VIEW_WIDTH_PX), (VIEW_WIDTH_PX, VIEW_WIDTH_PX))
+
+
 def calibration(data: Path) -> Iterator[str]:
+    """Calibrate on the oil palm data's train trees, and score the val trees before and after."""
     folder = data / "oil_palm"
-    crop = load_crop(folder / "crop.yaml")
-    truth = read_counts(folder / "val_counts.csv", crop.stages)
-    with surveyed(
-        (each for name in ("train", "val") for each in read_observations(folder / f"{name}.jsonl")), crop
-    ) as counter:
+    with (
+        TemporaryDirectory() as scratch,
+        gfm_ros.Season(Path(scratch, "season.db"), crop=folder / "crop.yaml", timezone="UTC") as season,
+    ):
+        season.survey([folder / "train.jsonl", folder / "val.jsonl"])
+        before = _score_counts(season, folder / "val_counts.csv")
+        result = season.calibrate(folder / "train_counts.csv")
+        after = _score_counts(season, folder / "val_counts.csv")
+    yield f"oil palm val: {before} before, {after} after; cross-validated on train: {result.after}"
 
-        def score() -> Score:
-            visits = read_visits(counter)
-            return Score.of(np.array([visits[tree][-1].counts for tree, _ in truth]), np.array(list(truth.values())))
 
-        before, outcome = score(), calibrate(counter, folder / "train_counts.csv")
-        yield f"oil palm val: {before} before, {score()} after; cross-validated on train: {outcome.after}"
+def _score_counts(season: gfm_ros.Season, field_counts: Path) -> Score:
+    """Compare each counted tree's latest visit with its count by hand."""
+    stages = season.crop.stages
+    truth = read_counts(field_counts, stages)
+    latest_visits = {visit["tree"]: visit for visit in season.visits()}
+    estimates = [[latest_visits[tree][stage] for stage in stages] for tree, _ in truth]
+    return Score.of(np.array(estimates), np.array(list(truth.values())))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["trees", "counts", "days", "photos", "calibration"])
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--first-seed", type=int, default=10)
-    parser.add_argument("--split", default="val")
+    parser.add_argument("parts", nargs="*", default=_PARTS, help=f"Any of {', '.join(_PARTS)}. Default: all.")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="Holds strawberry and oil_palm.")
+    parser.add_argument("--first-seed", type=int, default=_DEFAULT_FIRST_SEED, help="Of the simulations.")
+    parser.add_argument("--split", default="val", help="The strawberry photos to count: val or train.")
     options = parser.parse_args()
-    seeds = range(options.first_seed, options.first_seed + 4)
-    parts = {"trees": trees(seeds), "counts": counts(seeds), "days": days(seeds)}
-    parts |= {"photos": photo_counts(options.data, options.split), "calibration": calibration(options.data)}
-    for name in options.parts:
-        for line in parts[name]:
-            print(f"{name}: {line}", flush=True)
+
+    seeds = range(options.first_seed, options.first_seed + _SEEDS)
+    # These are generators, so a part does no work unless it is asked for.
+    lines_by_part = {
+        "trees": tree_assignment(seeds),
+        "counts": simulated_counts(seeds),
+        "days": forecasts(seeds),
+        "photos": photo_counts(options.data, options.split),
+        "calibration": calibration(options.data),
+    }
+    for part in options.parts:
+        for line in lines_by_part[part]:
+            print(f"{part}: {line}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,32 +1,47 @@
-"""How far each folder's ripe share is from the labels', for strawberry val in folders of ten by rising ripeness."""
+"""Compare the ripe share that gfm_ros reports with that of the labels, through `gfm survey` and through the nodes.
 
-import json
-import os
-import subprocess
+The strawberry val photos are sorted by ripeness into folders of ten, and each folder stands for a tree.
+"""
+
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+import gfm_ros
+from harness.processes import GFM, isolate_ros, measure
+
+# The tests check the same folders.
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "test"))
-from support import GFM, ripe_share_folders
+from support import ripe_share_folders
+
+_DATE = "2027-01-01"
+"""The photos carry no capture time, so they are all given one day. Any would do."""
+
+
+def _read_ripe_shares(store: Path) -> dict[str, float]:
+    with gfm_ros.Season(store) as season:
+        return {tree.tree: tree.shares["ripe"] for tree in season.status()}
+
+
+def _print_shares(name: str, shares: dict[str, float], *remarks: str) -> None:
+    print(f"{name:7}", *(f"{share:.2f}" for share in shares.values()), *remarks)
 
 
 def main() -> None:
-    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    isolate_ros()
     with TemporaryDirectory() as scratch:
         photos = Path(scratch, "photos")
-        truth = ripe_share_folders(photos)
-        print("labels ", *(f"{share:.2f}" for share in truth.values()))
-        for command in (["survey"], ["live", "--once", "--source"]):
-            store = ["--store", str(Path(scratch, f"{command[0]}.db"))]
-            options = ["--model", "strawberry", "--date", "2027-01-01", *store]
-            subprocess.run([*GFM, *command, str(photos), *options], check=True, capture_output=True)
-            trees = json.loads(subprocess.check_output([*GFM, "status", "--json", *store]))["trees"]
-            errors = [abs(each["shares"]["ripe"] - truth[each["tree"]]) for each in trees]
-            shares = (f"{each['shares']['ripe']:.2f}" for each in trees)
-            print(f"{command[0]:7}", *shares, f"mean error {np.mean(errors):.3f}, worst {max(errors):.3f}")
+        true_shares = ripe_share_folders(photos)
+        _print_shares("labels", true_shares)
+        commands = {"survey": ["survey", photos], "live": ["live", "--once", "--source", photos]}
+        for name, arguments in commands.items():
+            store = Path(scratch, f"{name}.db")
+            measure(f"gfm {name}", [*GFM, *arguments, "--model", "strawberry", "--date", _DATE, "--store", store])
+            shares = _read_ripe_shares(store)
+            errors = [abs(share - true_shares[tree]) for tree, share in shares.items()]
+            _print_shares(name, shares, f"mean error {np.mean(errors):.3f}, worst {max(errors):.3f}")
 
 
 if __name__ == "__main__":
