@@ -60,6 +60,8 @@ class BackgroundProcess:
 def isolate_ros() -> None:
     """Keep the ROS traffic of this process and its children on this machine, in a domain of their own."""
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
     os.environ["ROS_DOMAIN_ID"] = str(_ROS_DOMAINS[os.getpid() % len(_ROS_DOMAINS)])
 
 

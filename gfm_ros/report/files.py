@@ -1,6 +1,5 @@
 """Write a report's files."""
 
-import csv
 import logging
 from datetime import datetime
 from pathlib import Path
@@ -42,9 +41,7 @@ def _write_table(path: Path, table: Table) -> None:
         atomic_write(path) as scratch,
         scratch.open("w", encoding=spreadsheet.ENCODING, errors="replace", newline="") as file,
     ):
-        writer = csv.writer(file)
-        writer.writerow(table.columns)
-        writer.writerows(table.rows)
+        file.writelines(table.csv_lines())
 
 
 def _is_ours(path: Path) -> bool:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from gfm_ros.core.tree import Tree, natural_order
+from gfm_ros.core.visit import Visit
 from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.objects import read_objects
 from gfm_ros.counting.visits import read_visits
@@ -28,15 +29,36 @@ class _ListColumn(NamedTuple):
     """It is the user's own, which may have the same name as one that gfm_ros knows."""
 
 
+class _RowGroup(NamedTuple):
+    """Rows that begin alike and end alike, such as those of one frame's objects."""
+
+    first_cells: Row
+    middles: Iterable[Row]
+    last_cells: Row
+
+
 class Table(NamedTuple):
     """Column names, and rows that can be read once."""
 
     columns: list[str]
-    rows: Iterator[Row]
+    groups: Iterator[_RowGroup]
 
     def records(self) -> list[dict[str, Any]]:
         """Return a dict for each row."""
-        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+        return [
+            dict(zip(self.columns, first_cells + middle + last_cells, strict=True))
+            for first_cells, middles, last_cells in self.groups
+            for middle in middles
+        ]
+
+    def csv_lines(self) -> Iterator[str]:
+        """Yield the header and the rows. There may be millions, so the cells that they share are formatted once."""
+        yield spreadsheet.join_cells(self.columns) + spreadsheet.LINE_END
+        for first_cells, middles, last_cells in self.groups:
+            start = spreadsheet.join_cells(first_cells)
+            end = spreadsheet.join_cells(last_cells) + spreadsheet.LINE_END
+            for middle in middles:
+                yield f"{start},{spreadsheet.join_cells(middle)},{end}"
 
 
 class SeasonTables:
@@ -77,25 +99,21 @@ class SeasonTables:
         """Return a row for each distinct object that counts for a tree."""
         return self._table([*FIRST_COLUMNS, *_OBJECT_COLUMNS], self._object_rows())
 
-    def _table(self, columns: list[str], rows: Iterator[Row]) -> Table:
+    def _table(self, columns: list[str], groups: Iterator[_RowGroup]) -> Table:
         columns = [*columns, "simulated"]
         columns += _distinct(self._tree_columns, columns, "tree list")
-        return Table([self._text(column) for column in columns], rows)
+        return Table([self._text(column) for column in columns], groups)
 
     def _last_cells(self, tree: str) -> Row:
         unlisted = (None,) * len(self._tree_columns)
         return self._simulated, *self._tree_cells.get(tree, unlisted)
 
-    def _visit_rows(self) -> Iterator[Row]:
+    def _visit_rows(self) -> Iterator[_RowGroup]:
         visits = read_visits(self._counter, until=self._until)
         for tree in sorted(visits, key=natural_order):
-            last_cells = self._last_cells(tree)
-            for visit in visits[tree]:
-                found = sum(visit.counts) if visit.found is None else visit.found
-                first_cells = self._text(tree), visit.time.date().isoformat(), visit.time.isoformat()
-                yield *first_cells, *visit.counts, visit.frames, found, *last_cells
+            yield _RowGroup((self._text(tree),), map(_visit_cells, visits[tree]), self._last_cells(tree))
 
-    def _object_rows(self) -> Iterator[Row]:
+    def _object_rows(self) -> Iterator[_RowGroup]:
         store = self._counter.store
         stages = [self._text(stage) for stage in store.crop.stages]
         groups = read_objects(self._counter, self._until)
@@ -105,11 +123,19 @@ class SeasonTables:
             time = store.local_time(group.frame.time).isoformat()
             first_cells = self._text(group.tree), group.day, time
             last_cells = self._name(capture.source), self._name(capture.id), *self._last_cells(group.tree)
-            confidences = found.confidence.astype(float).round(_CONFIDENCE_DECIMALS).tolist()
-            boxes = found.xyxy.astype(float).round(_BOX_DECIMALS).tolist()
-            objects = zip(found.class_id.tolist(), confidences, group.sightings.tolist(), boxes, strict=True)
-            for class_id, confidence, sightings, box in objects:
-                yield *first_cells, stages[class_id], confidence, sightings, *box, *last_cells
+            middles = zip(
+                [stages[class_id] for class_id in found.class_id.tolist()],
+                found.confidence.astype(float).round(_CONFIDENCE_DECIMALS).tolist(),
+                group.sightings.tolist(),
+                *found.xyxy.astype(float).round(_BOX_DECIMALS).T.tolist(),
+                strict=True,
+            )
+            yield _RowGroup(first_cells, middles, last_cells)
+
+
+def _visit_cells(visit: Visit) -> Row:
+    found = sum(visit.counts) if visit.found is None else visit.found
+    return visit.time.date().isoformat(), visit.time.isoformat(), *visit.counts, visit.frames, found
 
 
 def _describe(tree: Tree) -> dict[_ListColumn, str | float]:

@@ -1,9 +1,15 @@
 """Write CSV that a spreadsheet opens as it was meant, with users' text left as text."""
 
+import csv
 import re
+from collections.abc import Iterable
+from types import SimpleNamespace
 
 ENCODING = "utf-8-sig"
 """Without the byte-order mark, Excel does not take a file for UTF-8."""
+LINE_END = "\r\n"
+_FORMATTER = csv.writer(SimpleNamespace(write=str), lineterminator=LINE_END)
+"""Its `writerow` returns what its file's `write` does, which here is the line itself."""
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _TAKEN_FOR_A_VALUE = re.compile(
     r"[\d(.$¥].*|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*\W?\d+|true|false", re.IGNORECASE | re.DOTALL
@@ -11,6 +17,11 @@ _TAKEN_FOR_A_VALUE = re.compile(
 """Text that a spreadsheet may turn into a number, a date or a truth value."""
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,10})(\.\d+)?", re.ASCII)
 """A number that a spreadsheet shows as it was written: no leading zero, and too short for scientific notation."""
+
+
+def join_cells(cells: Iterable[object]) -> str:
+    """Return cells as part of a CSV line, quoted where need be."""
+    return _FORMATTER.writerow(cells).removesuffix(LINE_END)
 
 
 def without_formula(text: str) -> str:
