@@ -1,4 +1,4 @@
-"""Time every command, start-up included, on a small input and on one ten or more times the usual size."""
+"""Time every command and the Python API, start-up included, on a small input and on ten times the usual size."""
 
 import sys
 from collections import defaultdict
@@ -94,6 +94,19 @@ def _season_commands(folder: Path) -> dict[str, Command]:
     }
 
 
+def _python_scripts(folder: Path) -> dict[str, str]:
+    """Return a script for each row of the Python API. They read the season that the commands have made."""
+    detector = f"gfm_ros.Detector.load({_MODEL[1]!r})"
+    new_season = f"gfm_ros.Season({str(folder / 'python.db')!r}, crop='torreya')"
+    season = f"gfm_ros.Season({str(folder / 'season.db')!r})"
+    return {
+        "Python: survey, photos": f"{new_season}.survey({str(folder / 'photos')!r}, {detector})",
+        "Python: status": f"{season}.status('{LAST_DAY}')",
+        "Python: visits": f"{season}.visits()",
+        "Python: objects": f"{season}.objects()",
+    }
+
+
 def _time_gfm(name: str, arguments: Command) -> float:
     """Return the seconds that one run of `gfm` takes."""
     is_doctor = arguments[0] == "doctor"  # It fails when it finds a fault, and has then still done its work.
@@ -124,6 +137,8 @@ def main() -> None:
             for name, arguments in commands.items():
                 rows[name].append(_time_gfm(name, arguments))
                 print(name, rows[name], file=sys.stderr)
+            for name, script in _python_scripts(folder).items():
+                rows[name].append(measure(name, [sys.executable, "-c", f"import gfm_ros; {script}"]).seconds)
         for name, seconds in _time_commands_without_a_size(folder).items():
             rows[name].append(seconds)
 
