@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.detect.detector import Detector
@@ -18,6 +19,9 @@ if os.environ.get("ROS_DISTRO") == "humble":
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants in whichever of our modules are loaded, so its examples would depend on which
+# tests had run before in the same process. It has no setting for this.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture(autouse=True)

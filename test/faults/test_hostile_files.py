@@ -53,7 +53,7 @@ PARSERS = {
     "crop.yaml": (load_crop, "name: x\nstages: [a, b]\ntarget: b\nspraying: {max_wind: 3}\n"),
     "d.jsonl": (lambda path: list(read_observations(path)), json.dumps(LINE)),
     "a.srt": (
-        lambda path: FlightLog(path.read_text("utf-8", "replace")).describe(NOWHERE, 0.5),
+        lambda path: FlightLog(path.read_text("utf-8", "replace")).apply_to(NOWHERE, 0.5),
         "00:00:00,000 --> 2027-04-08 09:00:00.000 GPS(1.0,2.0,3) [focal_len: 24.0] G.PRY (1°, 2°, 3°)",
     ),
     "a.json": (
