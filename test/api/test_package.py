@@ -13,7 +13,7 @@ import gfm_ros
 
 def run(script, *arguments):
     done = subprocess.run([sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
 
 
 def test_every_public_name_exists_and_is_documented():

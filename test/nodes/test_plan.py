@@ -107,4 +107,5 @@ def test_the_planner_keeps_types_and_keeps_a_password_out_of_the_parameters(tmp_
 def test_the_planner_fails_with_one_plain_message(tmp_path):
     reply = ask_planner(ask="plan", arguments={"confidence": "2"}, scratch=str(tmp_path))
     assert (reply.returncode, reply.stdout) == (1, "")
-    assert reply.stderr.startswith("The arguments: confidence")
+    assert reply.stderr.splitlines()[-1].startswith("The arguments: confidence")
+    assert "Traceback" not in reply.stderr
