@@ -27,6 +27,11 @@ class _LargeTiffImageFile(TiffImageFile):
         self.im = Image.new(self.mode, stored_size, color=None).im
         super().load_prepare()
 
+    def load_seek(self, position: int) -> None:
+        """Defining this stops Pillow from mapping the file into memory. `load_prepare` would discard those pixels."""
+        assert self.fp
+        self.fp.seek(position)
+
 
 _PLUGINS: dict[bytes, type[ImageFile]] = {
     rb"\xff\xd8\xff": JpegImageFile,

@@ -69,6 +69,14 @@ def test_a_format_is_known_by_its_content_from_bytes_or_a_path(tmp_path, kind):
             assert (photo.format, photo.size) == (kind, (WIDTH, HEIGHT))
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
+def test_an_uncompressed_tiff_gives_its_pixels_from_a_path(tmp_path, mode):
+    image = Image.fromarray(gradient(WIDTH, HEIGHT)).convert(mode)
+    image.save(tmp_path / "photo.tif")
+    with open_photo(tmp_path / "photo.tif") as photo:
+        assert photo.tobytes() == image.tobytes()
+
+
 @pytest.mark.parametrize("data", [b"", b"II", b"BM and more text", b"RIFF0000WAVEfmt ", encoded("GIF")])
 def test_other_content_is_not_an_image(data):
     with pytest.raises(FrameError, match="not a readable image"):
