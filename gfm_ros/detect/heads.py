@@ -82,10 +82,10 @@ class UltralyticsExport(Head):
             names = ast.literal_eval(metadata["names"])
             stages = tuple(str(names[number]) for number in sorted(names))
             self.info = ModelInfo(stages=stages, size=max(ast.literal_eval(metadata["imgsz"])), box_bins=1)
-            has_nms = ast.literal_eval(metadata.get("args", "{}")).get("nms")
+            end_to_end = metadata.get("end2end") == "True"
+            self._gives_final_boxes = end_to_end or ast.literal_eval(metadata.get("args", "{}")).get("nms")
         except (KeyError, ValueError, SyntaxError, TypeError, RecursionError, MemoryError, ValidationError) as error:
             raise ModelError(f"{path} has damaged metadata: export it from ultralytics again.") from error
-        self._gives_final_boxes = has_nms or metadata.get("end2end") == "True"
 
         batch, _, height, width = runtime.input_shape
         if batch not in {1, None}:
