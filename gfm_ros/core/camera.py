@@ -26,7 +26,7 @@ _AXES = "ZYX"
 
 
 def intrinsics_from_focal_length(equivalent_mm: float | None) -> Intrinsics | None:
-    """Return a centred pinhole camera with this focal length on 35 mm film, or None if that is no focal length."""
+    """Return a centred pinhole camera with this focal length on 35 mm film, or None if that is implausible."""
     if equivalent_mm is None or not _MIN_FOCAL_MM < equivalent_mm < _MAX_FOCAL_MM:
         return None
     focal_length = equivalent_mm / FILM_DIAGONAL_MM

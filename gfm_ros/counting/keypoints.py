@@ -132,7 +132,7 @@ class Keypoints:
 
 @lru_cache(maxsize=_CACHED_THUMBNAILS)
 def find_keypoints(thumbnail: bytes) -> Keypoints:
-    """Find the landmarks of a JPEG thumbnail. One that is empty, damaged or tiny has none."""
+    """Find the keypoints of a JPEG thumbnail. One that is empty, damaged or tiny has none."""
     grey = cv2.imdecode(np.frombuffer(thumbnail, np.uint8), cv2.IMREAD_GRAYSCALE) if thumbnail else None
     if grey is None or min(grey.shape) < _MIN_SIDE_PX:
         return Keypoints(

@@ -133,7 +133,7 @@ def spans(length: int, max_side: int, overlap: int) -> tuple[list[int], list[int
 
     Args:
         length: The length to cover, in pixels.
-        most: The longest interval, before it is rounded up to a multiple of the network's largest stride.
+        max_side: The longest interval, before it is rounded up to a multiple of the network's largest stride.
         overlap: The least that neighbouring intervals must share.
     """
     count = max(1, math.ceil((length - overlap) / (max_side - overlap)))
@@ -151,7 +151,7 @@ def merge_levels(levels: Sequence[Level], found: Sequence[Detections], info: Mod
         levels: The levels, finest first.
         found: Each level's detections, in its own pixels.
         info: The model that found them.
-        sure: The score from which a large object replaces its fragments.
+        min_score: The score from which a large object replaces its fragments.
     """
     merged = found[0]
     for finer_level, level, coarse in zip(levels[:-1], levels[1:], found[1:], strict=True):

@@ -39,7 +39,7 @@ class CaptureCheck:
         """Check one frame.
 
         Args:
-            seen: The frame's observation.
+            observation: What the frame showed.
             now: The present time, or None to leave the frame's time unchecked.
             named: Whether the frame's tree is known without its pose, as from a folder or a tree id.
         """

@@ -19,22 +19,22 @@ _MIN_LENGTH_PX = 0.01
 
 @dataclass(frozen=True)
 class Assignment:
-    """The trees of one frame. An empty name is no tree, or one of several."""
+    """The trees of one frame. A name is empty where there is no tree, or it is uncertain which."""
 
     trees: list[str]
     """One for each object."""
     facing: str
-    """The tree that the frame shows, even if it bears nothing."""
+    """The tree that the camera faces, even if no object was found on it."""
     by_tag: bool = False
     """A QR tag in the frame named the tree."""
 
 
 class TreeAssigner:
-    """Assigns objects to the tree that their frame was named for, else to a lone QR tag's, else by the camera's pose.
+    """Assigns objects to trees: by the tree named for their frame, else by a single QR tag, else by the camera's pose.
 
     Args:
         trees: The tree list, which may be empty.
-        object_mm: An object's length, by which its size in the frame tells its range.
+        object_mm: An object's true length. With its length in a frame, this gives its distance from the camera.
     """
 
     def __init__(self, trees: TreeList, object_mm: float | None = None) -> None:
@@ -48,7 +48,13 @@ class TreeAssigner:
         return CrownIndex(self._trees, self._object_mm)
 
     def assign(self, observation: Observation, found: Detections, named: str | None) -> Assignment:
-        """Return the trees of `found`, which are some or all of the observation's objects."""
+        """Return the trees of a frame's objects.
+
+        Args:
+            observation: What the frame showed.
+            found: Some or all of its objects.
+            named: The tree that the frame's id, its folder or a correction names, if any.
+        """
         if named:
             return Assignment([named] * len(found), named)
         tagged = self.namer.trees_in_tags(observation.features.tags)

@@ -39,6 +39,7 @@ def fetch(service: OpenMeteo) -> list[Hour]:
 
     Raises:
         ServiceError: The service cannot be reached, or refused. The message never contains the API key.
+        ConfigError: The reply has an unknown unit or an impossible value.
     """
     key = service.api_key.get_secret_value()
     try:
