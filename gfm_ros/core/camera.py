@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 FILM_DIAGONAL_MM = math.hypot(36, 24)
 """Of a frame of 35 mm film, against which cameras state their focal length."""
 _MIN_FOCAL_MM = 5
-"""Shorter than any fisheye; cameras write 0 for "unknown"."""
+"""A focal length up to this is taken for unknown, such as the 0 that EXIF has for that."""
 _MAX_FOCAL_MM = 5000
-"""Longer than any superzoom."""
+"""One of this or more is taken for damaged data."""
 _AXES = "ZYX"
 """Heading, pitch and roll, as SciPy names intrinsic rotations."""
 

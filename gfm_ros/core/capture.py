@@ -9,9 +9,9 @@ import xxhash
 DEFAULT_POSITION_ERROR_M = 0.7
 """The standard deviation assumed of a drone's position when it states none."""
 DEFAULT_HEADING_ERROR_DEG = 3.0
-"""The standard deviation assumed of a heading, which few cameras state."""
+"""The standard deviation assumed of a heading when none is given."""
 _MAX_ALTITUDE_M = 1e5
-"""A larger value is a receiver's placeholder for "unknown"."""
+"""A larger value is taken for a receiver's placeholder for "unknown"."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ MIN_SHARPNESS = 0.215
 MIN_OBJECT_PX = 6.0
 """An object that is shorter than this at the network's input is too small for its stage to be judged."""
 MAX_CLOSE_UPS = 6
-"""Objects of a frame that are kept as close-ups; this many fit across a tree's card in the report."""
+"""Objects of a frame that are kept as close-ups. More give more evidence, and make the store and report larger."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ _MIN_SIDE_PX = 32
 _MAX_KEYPOINTS = 350
 """More find smaller overlaps, but the time to match them grows with the square of their number."""
 _PYRAMID_LEVELS = 3
-"""Few, because a thumbnail is small already and overlapping frames differ little in scale."""
+"""Few, because a thumbnail is small already. More would match frames that differ more in scale, and take longer."""
 _PYRAMID_SCALE = 1.3
 """The ratio between levels. It is above OpenCV's 1.2, so that the few levels span more."""
 _PATCH_PX = 21

@@ -18,9 +18,9 @@ from gfm_ros.detect.decode import Floats
 from gfm_ros.io.telemetry import silence_onnxruntime, silence_openvino
 
 MAX_MODEL_BYTES = 2**30
-"""The largest YOLO is a quarter of this, and the file is held in memory."""
+"""The file is held in memory whole, so this bounds what a wrongly chosen one can claim."""
 MAX_STREAMS = 8
-"""Frames that run at once. Each holds its own buffers, and decoding cannot keep more supplied."""
+"""The most frames that run at once. More could keep more cores busy, but each holds its own buffers."""
 _COMPILED_SHAPES = 12
 """Input shapes kept compiled: both orientations of a few cameras, with their tiles."""
 _IDENTITY_DIGITS = 16

@@ -19,7 +19,7 @@ _MAX_GIMBAL_OFFSET_DEG = 20.0
 """Some DJI Minis write 0 for a gimbal yaw that they do not record. A yaw of exactly 0 is believed only if the
 aircraft's own yaw is within this of it. More would keep more true zeros, and more false ones."""
 _MAX_ROLL_DEG = 45.0
-"""A gimbal keeps the roll near 0. A larger one has flipped by 180 degrees, and the yaw has then flipped with it."""
+"""A gimbal keeps the roll near 0. A larger one is taken to have flipped by 180 degrees, and the yaw with it."""
 
 
 class Xmp:

@@ -19,7 +19,7 @@ from gfm_ros.ingest.pictures import DecodedPicture, EncodedPicture
 from gfm_ros.observe.pipeline import observe
 
 MAX_BATCH_FRAMES = 16
-"""Enough frames in one task for its overhead to be small beside their detection."""
+"""The most frames in one task. More share the task's overhead, but spread less evenly over the workers."""
 MAX_BATCH_BYTES = 16 * 2**20
 """Large photos go in smaller batches, so that those in flight fit in memory."""
 MAX_BATCHES_IN_FLIGHT = 64

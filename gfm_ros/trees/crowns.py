@@ -18,7 +18,7 @@ from gfm_ros.trees.ray_casting import Crowns, Rays, intersect, rays_through, sam
 from gfm_ros.trees.voting import MAX_RANGE_M, vote
 
 MAX_POSITION_ERROR_M = 2.5
-"""A position with a larger standard deviation cannot tell apart trees that stand about 5 m from each other."""
+"""A position with a larger standard deviation is not used. It is half of an assumed spacing of 5 m between trees."""
 _GRID_CELL_M = 30.0
 """The side of a cell of the spatial index. It covers `MAX_RANGE_M`, and beyond that the neighbours that set a crown's
 default radius."""
@@ -35,9 +35,9 @@ _NO_SIZE_BIN = -99
 """The bin of a pixel that has no length. No real length falls in it."""
 
 _MAX_CANDIDATES = 10
-"""Crowns that rays are cast against. More cost time in proportion, and the rest are far from every ray."""
+"""Crowns that rays are cast against. More cost time in proportion; fewer may leave out one that a ray hits."""
 _MAX_RANKING_RAYS = 16
-"""Candidates are ranked against at most this many of the rays, which is enough to outline the field of view."""
+"""Candidates are ranked against at most this many of the rays. More cover the view better, and take longer."""
 _RANKING_DISTANCE_WEIGHT = 0.25
 """In that ranking, a metre from the camera counts as this many metres from a ray, since near crowns hide far ones."""
 _DEFAULT_RADIUS_SHARE = 0.4

@@ -20,11 +20,11 @@ _SAMPLES = 96
 _SAMPLE_STRIDES = (1, 37, 29, 59, 7, 17)
 """One for each field of `SampledErrors`. None shares a factor with `_SAMPLES`, so each visits every quantile once."""
 _ALTITUDE_ERROR_FACTOR = 1.5
-"""The error in altitude, as a multiple of the horizontal error. Satellite positions are worse vertically."""
+"""The assumed error in altitude, as a multiple of the horizontal error. Satellite positions are worse vertically."""
 _PITCH_ERROR_DIVISOR = 3
-"""The error in pitch is the heading's divided by this, since gravity is a better reference than a compass."""
+"""The assumed error in pitch is the heading's divided by this, since gravity is a better reference than a compass."""
 _RADIUS_ERROR_SHARE = 0.1
-"""The standard deviation of a crown's radius, as a share of it. Real crowns are not exact cylinders."""
+"""The assumed standard deviation of a crown's radius, as a share of it. Real crowns are not exact cylinders."""
 _MAX_ELEVATION_RAD = 1.57
 """Just short of vertical, where a ray's gradient would be infinite."""
 _GRADIENT_EPSILON = 1e-9

@@ -18,7 +18,7 @@ _OCCLUDED_WEIGHT = 0.05
 _OBJECT_DEPTH_M = 0.5
 """How far inside a crown's cylinder an object is assumed to hang. Crowns are rounder than their cylinders."""
 _LOG_SIZE_ERROR = 0.25
-"""The standard deviation of the logarithm of an object's apparent size. It covers both growth and loose boxes."""
+"""The assumed standard deviation of the logarithm of an object's apparent size, from growth and loose boxes."""
 _RANGE_PRIOR_DIVISOR = 50
 """Where sizes are known, the preference for near crowns is divided by this, so it decides only if no size fits."""
 _MIN_SIZE_LIKELIHOOD = 0.005

@@ -12,7 +12,7 @@ from gfm_ros.weather.thermal_time import ThermalTime
 
 _HOUR_S = HOUR.total_seconds()
 _TRACE_RAIN_MM = 0.1
-"""An hour with less is dry: it is the smallest amount that most gauges report."""
+"""An hour with less rain is taken to be dry enough for spraying."""
 
 
 class WeatherRecord:

@@ -25,7 +25,7 @@ class Quantity(NamedTuple):
 
 
 _TEMPERATURE = Quantity({"": Unit(), "c": Unit(), "f": Unit(5 / 9, -160 / 9)}, lowest=-70, highest=55)
-"""The upper limit is low enough to catch a spring day in °F."""
+"""The upper limit catches a reading in °F that lacks its unit, if it is 13 °C or warmer."""
 _RAIN = Quantity(
     {"": Unit(), "mm": Unit(), "毫米": Unit(), "in": Unit(25.4), "inch": Unit(25.4)}, lowest=0, highest=1000
 )
@@ -35,7 +35,7 @@ _WIND = Quantity(
     highest=120,
 )
 _HUMIDITY = Quantity({"": Unit(), "pct": Unit()}, lowest=0, highest=105)
-"""A wet sensor can read a little over 100%."""
+"""The upper limit leaves room for a sensor that reads a little too high."""
 _CLOUD = Quantity({"": Unit(), "pct": Unit()}, lowest=0, highest=100)
 
 QUANTITIES = {
