@@ -54,7 +54,7 @@ class Scores:
 
 
 def match_photo(detector: gfm_ros.Detector, photo: LabelledPhoto) -> MatchedPhoto:
-    """Rank the boxes in a photo, keep as many as `gfm evaluate` does, and mark the true ones."""
+    """Rank the boxes in a photo, keep as many as `gfm evaluate` does without tiles, and mark the true ones."""
     image, (width, height) = photo.read(detector.side_for)
     boxes_px = photo.boxes * (width, height, width, height)
     truth = gfm_ros.Detections.of(detector.stages, boxes_px, photo.labels_in(detector.stages), np.ones(len(boxes_px)))

@@ -1,4 +1,4 @@
-"""Time every command and the Python API, start-up included, on a small input and on ten times the usual size."""
+"""Time the commands (except training) and the Python API, start-up included, on a small input and on a large one."""
 
 import sys
 from collections import defaultdict
@@ -33,7 +33,7 @@ _VISITS = 2
 _VIEWS_PER_VISIT = 5
 _SEASON_SEED = 5
 _FRAMES_PER_LABELLED_PHOTO = 5
-"""A grower labels far fewer photos than are surveyed."""
+"""A grower is assumed to label far fewer photos than are surveyed."""
 _MIN_LABELLED_PHOTOS = 10
 """Enough that some are left for val."""
 _LABELLED_SEED = 1

@@ -32,7 +32,7 @@ _DEFAULT_FIRST_SEED = 10
 """The pipeline was tuned on other seeds than the default ones."""
 
 _WIDE_LENS_MM = 24
-"""A 35 mm equivalent focal length, as is `_LONG_LENS_MM`. The two span a drone's usual cameras."""
+"""A 35 mm equivalent focal length, as is `_LONG_LENS_MM`. They stand for a wide and a tele camera."""
 _LONG_LENS_MM = 70
 _SLOPES = (0, 0.4)
 """Rise over run: level ground, and a steep hillside."""

@@ -46,7 +46,7 @@ _FOLDER_ROUNDS = 2
 """Few, because each takes the peer about half a minute."""
 
 _TILED_PHOTO_SIZE_PX = (5472, 3648)
-"""20 MP, as from a drone's camera with a one-inch sensor."""
+"""20 MP, to stand for a drone's still photo."""
 _TILE_SHAPE = "640x640"
 """YOLO's usual input."""
 _TILED_ROUNDS = 3

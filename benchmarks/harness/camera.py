@@ -12,7 +12,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from harness.processes import BackgroundProcess
 
 _IMAGE_QUEUE_DEPTH = 5
-"""Short, like a camera driver's: a deeper one would hold old frames, and much memory."""
+"""Short, because a deeper queue would hold old frames and much memory."""
 _DETECTIONS_QUEUE_DEPTH = 100
 """Deep enough that answers are not lost while this process is busy publishing."""
 _MAX_CATCH_UP_S = 0.1

@@ -44,7 +44,7 @@ _WEATHER_AFTER_START_H = 500
 """It ends a few days after the last visit."""
 _LOWEST_TEMPERATURE_C = 15
 _TEMPERATURE_STEPS = 9
-"""The temperature rises by a degree an hour through this many values, then starts again. Only the size matters."""
+"""The temperature rises by a degree an hour through this many values, then starts again. The values do not matter."""
 
 
 def write_season(folder: Path, tree_count: int) -> None:

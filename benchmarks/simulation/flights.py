@@ -24,7 +24,7 @@ from gfm_ros.trees.coordinates import offset_position
 Array = NDArray[np.float64]
 
 _RANDOM_STREAM = 7
-"""Starts every seed here, so that flights share no random numbers with other simulations."""
+"""The first number of every seed here, so that flights share no random numbers with other simulations."""
 _ORIGIN = Position(30.25, 119.72)
 _IMAGE_SIZE_PX = (1920, 1080)
 
@@ -60,7 +60,7 @@ _MISSES_PER_FALSE_DETECTION = 4
 """Ties false detections to `Flight.missed`, so that one setting makes the detector better or worse."""
 _TRUE_CONFIDENCE_RANGE = (0.6, 0.95)
 _FALSE_CONFIDENCE_RANGE = (0.3, 0.6)
-"""False detections are less confident than true ones, as a real detector's tend to be."""
+"""False detections are assumed to be less confident than true ones."""
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from gfm_ros.simulate.season import START
 
 Array = NDArray[np.float64]
 Curve = Callable[[Array], Array]
-"""The share of objects that have ripened, against the time since the median, in about interquartile ranges."""
+"""The share of objects that have ripened, against the time since the median. The interquartile range is about 1."""
 
 _RANDOM_STREAM = 9
-"""Starts every seed here, so that these seasons share no random numbers with other simulations."""
+"""The first number of every seed here, so that these seasons share no random numbers with other simulations."""
 _VISITS = 10
 """Enough to see nearly every tree before and after it opens."""
 _MIN_DAYS_APART = 2
@@ -49,7 +49,7 @@ def _standardised(distribution: "stats.rv_continuous") -> Curve:
 
 
 def _two_waves(time: Array) -> Array:
-    """Half of the objects ripen early and half late, as on the sunny and shaded sides of a tree."""
+    """Half of the objects ripen early and half late."""
     early = stats.norm.cdf(time, loc=-0.5, scale=0.4)
     late = stats.norm.cdf(time, loc=0.5, scale=0.4)
     return (early + late) / 2

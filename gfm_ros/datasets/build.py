@@ -25,11 +25,11 @@ MIN_TILE_PX = 640
 _OBJECTS_ACROSS_TILE = 20
 """A tile is this many typical objects long, so that they are about 20 px at the smallest input size."""
 _TILE_OVERLAP_DIVISOR = 10
-"""Tiles overlap by at least their side over this. That is two typical objects, so each is whole in some tile."""
+"""Tiles overlap by at least their side divided by this: two typical objects, so that most are whole in some tile."""
 _MIN_VISIBLE_SHARE = 0.3
 """An object keeps its label in a tile that shows this much of its box. A smaller piece is hard to recognise."""
 _KEEP_EMPTY_TILE_EVERY = 8
-"""One in this many tiles without objects is kept: enough to teach the background, without filling the data set."""
+"""One in this many tiles without objects is kept. More would teach the background better, but dilute the objects."""
 _MAX_STEM_CHARACTERS = 60
 """Keeps a file name within 255 bytes, at three bytes for each Chinese character."""
 _ID_DIGITS = 8

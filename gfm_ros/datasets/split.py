@@ -13,7 +13,7 @@ from gfm_ros.trees.naming import TreeNamer
 RUN_GAP = timedelta(minutes=2)
 """A longer pause ends a shooting run. A shorter gap would give more runs, but might split one plant's photos."""
 _MAX_VAL_SHARE = 0.5
-"""Whole groups may overshoot the share that was asked for, but never leave training with less than half."""
+"""Whole groups may make val larger than was asked for, but only up to this share of the photos."""
 _SPLIT_FOLDER = re.compile(r"(train|val|valid|validation|test)(20\d\d)?", re.IGNORECASE)
 """A folder that names a split, perhaps with a year as in COCO's `val2017`."""
 

@@ -27,7 +27,7 @@ _DESCRIPTOR_SIDE_PX = 8
 _PRESCALE_SIDE_PX = 64
 """A photo is first scaled to this longer side, which leaves few pixels to average into the descriptor."""
 _BASE_UNCERTAINTY = 0.25
-"""In objects at a confidence of one half. It lets novelty rank the photos in which nothing was found."""
+"""Added to every photo's uncertainty, so that novelty still ranks the photos in which nothing was found."""
 _MAX_NOVELTY = 1e6
 """Greater than the distance between any two descriptors."""
 _ID_DIGITS = 8
@@ -94,7 +94,7 @@ def pick(candidates: Sequence[Candidate], labelled: Sequence[Candidate], count: 
 
 
 def _uncertainty(detections: Detections) -> float:
-    """An object adds 1 at a confidence of one half, and nothing at 0 or 1. The root keeps crowded photos in check."""
+    """An object adds 1 at a confidence of 0.5, and 0 at 0 or 1. The square root stops crowded photos dominating."""
     per_object = 4 * detections.confidence * (1 - detections.confidence)
     return float(np.sqrt(_BASE_UNCERTAINTY + per_object.sum()))
 

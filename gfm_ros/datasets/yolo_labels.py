@@ -60,7 +60,7 @@ def parse_label_line(line: str, class_count: int) -> YoloLabel:
     if class_id not in range(class_count):
         raise DatasetError(f"class {class_id:g} is not among the {class_count} names")
 
-    # The value after a box may be a confidence, on any scale.
+    # The fifth value's range is not checked, because after a box it is a confidence, on any scale.
     coordinates = values[:_BOX_VALUES] + values[_BOX_VALUES + 1 :]
     in_range = all(-_OVERSHOOT_SHARE <= value <= 1 + _OVERSHOOT_SHARE for value in coordinates)
     is_polygon = len(values) >= _MIN_POLYGON_VALUES

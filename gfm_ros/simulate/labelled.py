@@ -12,7 +12,7 @@ from gfm_ros.simulate.scene import HEIGHT, WIDTH, render
 from gfm_ros.simulate.shoots import STAGES
 
 _RANDOM_STREAM = 1
-"""Starts every seed here, so that no training view also appears in a simulated season."""
+"""The first number of every seed in this module, so that no training view also appears in a simulated season."""
 _SHARE_RANGE = (-0.15, 1.15)
 """Ripe shares are drawn from this range and clipped to 0 and 1, so that some views lack a stage altogether."""
 _MAX_BEARING_SHOOTS = 4

@@ -17,12 +17,12 @@ from gfm_ros.simulate.brush import UNIT_CIRCLE, Colour, ellipse, fill, rgb, stro
 from gfm_ros.simulate.shoots import STAGES, Canvas, Shoot, draw_cones, draw_foliage
 
 WIDTH = 640
-"""Of a view, in pixels, as is `HEIGHT`."""
+"""A view is `WIDTH` by `HEIGHT` pixels."""
 HEIGHT = 480
 _CONE_LENGTH_RANGE_PX = (19, 30)
-"""Of a closed cone. It stands for the camera's distance, since every other size follows from it."""
+"""The length of a closed cone. It stands for the camera's distance, since every other size follows from it."""
 _SIDE_SHOOTS = 6
-"""On the bough that crosses a view. Only these can bear cones."""
+"""The shoots on the bough that crosses a view. Only these can bear cones."""
 _FOREGROUND_SHOOT_PROBABILITY = 0.4
 """How often a bare shoot hangs in front of the cones. More makes detection harder."""
 _MIN_VISIBLE_SHARE = 0.4

@@ -28,7 +28,7 @@ START = datetime(2027, 4, 4, 9, tzinfo=ZoneInfo(TIMEZONE))
 """When the first frame is taken."""
 _DAY = timedelta(days=1)
 _RANDOM_STREAM = 0
-"""Starts every seed here, so that no view of a season also appears in a training set."""
+"""The first number of every seed in this module, so that no view of a season also appears in a training set."""
 
 _ORIGIN = Position(30.25, 119.72)
 """The first tree, at the orchard's south-west corner. It is in Zhejiang, where Torreya is grown."""
@@ -49,13 +49,13 @@ _MIN_TREES_FOR_A_BARE_ONE = 4
 _FIRST_RIPENING = 0.3
 """When the earliest tree is half mature, as a share of the time from the first visit to the last."""
 _LAST_RIPENING = 1.1
-"""When the latest is. It is after the last visit, so that the season ends with trees in several states."""
+"""The same for the latest tree. It is after the last visit, so that the season ends with trees in several states."""
 _RIPENING_JITTER_DAYS = 0.4
 """The most that a tree's date differs from even spacing between those two."""
 _MATURE_RANGE_DAYS = (4.5, 5.5)
 """How long a tree's cones stay mature. It is long enough for two visits at the default interval."""
 _SPREAD_RANGE_DAYS = (1.8, 2.4)
-"""Of `SimulatedTree.spread`. It is about the default interval, so that several visits see a mix of stages."""
+"""The range of `SimulatedTree.spread`. It is near the default interval, so that several visits see mixed stages."""
 
 _BEARING_SHOOTS = 4
 """The shoots with cones in each view of a tree that has any."""

@@ -145,7 +145,7 @@ def _plain_sum(inputs: list[Tensor]) -> Tensor:
 
 @contextmanager
 def _simplified_for_tracing(network: Network) -> Iterator[None]:
-    """Stand element-wise operations in for our blocks, whose splits and reshapes the tracer would misread."""
+    """Replace our blocks with element-wise operations, because the tracer would misread their splits and reshapes."""
     replaced: list[nn.Module] = []
     for module in network.modules():
         if isinstance(module, PartialConv | GroupedHalfConv | MultiScaleAttention):

@@ -34,7 +34,7 @@ MAX_MAP50_LOSS = 0.01
 _ONNX_OPSET = 17
 """Fixed, so that a newer torch does not write files that users' runtimes cannot load."""
 _TRACE_SHAPE = (1, 64, 96, 3)
-"""Of the blank image that is traced. Its sides differ, so that height and width cannot be confused."""
+"""The shape of the blank image that is traced. Its sides differ, so that height and width cannot be confused."""
 _LOG = logging.getLogger(__name__)
 
 

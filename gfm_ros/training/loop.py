@@ -36,11 +36,11 @@ _MAX_GRADIENT_NORM = 10.0
 _MAX_LOADER_WORKERS = 8
 """Processes that make batches for one GPU. Each has its own cache of photos, so more would cost memory."""
 _AVERAGE_WINDOWS_PER_RUN = 25
-"""The moving average of the weights spans about the run's steps over this. Longer is smoother, but lags more."""
+"""The moving average of the weights spans about the run's steps divided by this. Longer is smoother, but lags."""
 _MIN_AVERAGE_DECAY = 0.5
 """Keeps the decay positive in a run of only a few steps."""
 _AVERAGE_RAMPS_PER_RUN = 20
-"""The decay rises from zero with a time constant of the run's steps over this, so the first weights are forgotten."""
+"""The decay rises from zero, to forget the first weights. Its time constant is the run's steps divided by this."""
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def focusing_gain(outlier_degree: Tensor) -> Tensor:
     """Return Wise-IoU v3's gain, which peaks for ordinary boxes and falls for both very good and very bad ones.
 
     Args:
-        outlier_degree: Each box's IoU loss over the running mean of that loss.
+        outlier_degree: Each box's IoU loss, divided by the running mean of that loss.
     """
     return outlier_degree / (_WIOU_DELTA * _WIOU_ALPHA ** (outlier_degree - _WIOU_DELTA))
 

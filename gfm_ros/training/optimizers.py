@@ -26,7 +26,7 @@ _IMAGE_CHANNELS = 3
 _MAX_WARM_UP_STEPS = 100
 """The learning rate rises over this many steps, while the optimisers' averages are still unreliable."""
 _WARM_UPS_PER_RUN = 10
-"""A short run warms up for only its steps over this."""
+"""In a short run, the warm-up lasts only the run's steps divided by this."""
 _DECAY_SHARE = 0.7
 """The last part of the run, over which the learning rate falls. A longer fall leaves fewer steps at the full rate."""
 _FINAL_RATE_SHARE = 0.01

@@ -8,9 +8,9 @@ from gfm_ros.core.frame import Pixels
 from gfm_ros.training.recipe import Augmentation
 
 _BLUR_SIGMA_PX = (0.5, 1.5)
-"""The range of the Gaussian blur. More would wipe out the smallest objects."""
+"""The range of the Gaussian blur. More prepares the model for worse photos, but may hide the smallest objects."""
 _MAX_NOISE_SHARE = 0.02
-"""The most pixels that salt-and-pepper noise replaces, which still leaves a small object most of its own."""
+"""The largest share of pixels that salt-and-pepper noise replaces. It is low, so that small objects stay visible."""
 _DEGREES_PER_HUE_LEVEL = 2
 """OpenCV halves the hue, to fit it in a byte."""
 _HUE_LEVELS = 360 // _DEGREES_PER_HUE_LEVEL

@@ -20,7 +20,7 @@ from gfm_ros.training.recipe import Recipe
 CACHE_BYTES = 3 * 2**30
 """The most memory for decoded photos in one process. The photos that do not fit are decoded each time."""
 MIN_VISIBLE_SHARE = 0.25
-"""An object loses its label if a crop shows less than this share of its box, which is too little to recognise."""
+"""An object loses its label if a crop shows less than this share of its box. A smaller piece is hard to recognise."""
 _SLIVER_PX = 2
 """It also loses its label if what is left is no wider than this."""
 _MIN_SAMPLES = 2
@@ -28,7 +28,7 @@ _MIN_SAMPLES = 2
 _DETAIL_SCALE = 2
 """A second copy of each photo is kept at up to this many times the input size, so that zooming in adds real detail."""
 _DETAIL_FROM_ZOOM = 1.2
-"""Beyond this zoom, the small copy would look blurred. Below it, the large copy would be shrunk enough to alias."""
+"""The large copy is used above this zoom. Enlarging the small copy blurs it, and shrinking the large one aliases."""
 _OBJECT_POSITION_SHARES = (0.15, 0.85)
 """Where in a crop the chosen object's centre may fall: anywhere but at the edge, which would cut it."""
 _QUARTER_TURN = np.array([[0.0, -1.0], [1.0, 0.0]])
