@@ -17,7 +17,7 @@ import gfm_ros
 from gfm_ros.datasets.yolo import Dataset, LabelledPhoto
 from gfm_ros.evaluation.evaluator import MAX_RANKED
 from gfm_ros.evaluation.evaluator import evaluate as evaluate_photos
-from gfm_ros.evaluation.metrics import average_precision, match
+from gfm_ros.evaluation.metrics import IOU_THRESHOLDS, average_precision, match
 from gfm_ros.training.checkpoint import load_checkpoint
 from gfm_ros.training.deploy import TorchHead
 from harness.tables import print_row
@@ -27,8 +27,6 @@ _RESAMPLES = 200
 """They give a standard deviation to within about 5%."""
 _RESAMPLING_SEED = 0
 """Every run gets the same resamples, so that the differences between runs are paired."""
-_IOU_THRESHOLDS = 10
-"""The columns that `match` returns: COCO's thresholds, from 0.5 to 0.95."""
 _MOSAIC_PHOTOS_ACROSS = 4
 """A grid of 4 by 4 photos is several times a model's input, so it has to be tiled."""
 
@@ -80,7 +78,7 @@ def mean_average_precision(photos: Sequence[MatchedPhoto], iou_index: int = 0) -
 def score(detector: gfm_ros.Detector, photos: Sequence[LabelledPhoto]) -> Scores:
     """Score a detector on the photos, and on bootstrap resamples of them."""
     matched = [match_photo(detector, photo) for photo in photos]
-    map_by_iou = [mean_average_precision(matched, iou_index) for iou_index in range(_IOU_THRESHOLDS)]
+    map_by_iou = [mean_average_precision(matched, iou_index) for iou_index in range(len(IOU_THRESHOLDS))]
 
     rng = np.random.default_rng(_RESAMPLING_SEED)
     resampled_map50 = []

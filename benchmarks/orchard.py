@@ -203,6 +203,9 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=_DEFAULT_FIRST_SEED, help="Of the simulations.")
     parser.add_argument("--split", default="val", help="The strawberry photos to count: val or train.")
     options = parser.parse_args()
+    for part in options.parts:
+        if part not in _PARTS:
+            parser.error(f"'{part}' is not a part: choose from {', '.join(_PARTS)}")
 
     seeds = range(options.first_seed, options.first_seed + _SEEDS)
     # These are generators, so a part does no work unless it is asked for.

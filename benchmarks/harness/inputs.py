@@ -10,12 +10,12 @@ import numpy as np
 
 from gfm_ros import Detections
 from gfm_ros.core.frame import Pixels
-from gfm_ros.simulate.scene import render
+from gfm_ros.simulate.scene import HEIGHT, WIDTH, render
 from simulation.pans import pan
 
-VIEW_WIDTH_PX = 640
+VIEW_WIDTH_PX = WIDTH
 """The width of a rendered view. Photos are scaled to the same size, so that either can be used."""
-VIEW_HEIGHT_PX = 480
+VIEW_HEIGHT_PX = HEIGHT
 _RIPENESS = (0.6, 0.2)
 """The shares of cones that are at least mature, and that are overripe. With these, all three stages appear."""
 _VIDEO_RATE_HZ = 30
