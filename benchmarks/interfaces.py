@@ -1,4 +1,4 @@
-"""Time the commands (except training) and the Python API, start-up included, on a small input and on a large one."""
+"""Time the main commands and the Python API, start-up included, on a small input and on a large one."""
 
 import sys
 from collections import defaultdict
