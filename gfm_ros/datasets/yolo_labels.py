@@ -1,6 +1,5 @@
 """The YOLO label format: a text file with one line for each object, and a list of class names in a data.yaml."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,11 +59,9 @@ def parse_label_line(line: str, class_count: int) -> YoloLabel:
     if class_id not in range(class_count):
         raise DatasetError(f"class {class_id:g} is not among the {class_count} names")
 
-    # The fifth value's range is not checked, because after a box it is a confidence, on any scale.
-    coordinates = values[:_BOX_VALUES] + values[_BOX_VALUES + 1 :]
-    in_range = all(-_OVERSHOOT_SHARE <= value <= 1 + _OVERSHOOT_SHARE for value in coordinates)
-    is_polygon = len(values) >= _MIN_POLYGON_VALUES
-    if not in_range or (is_polygon and not math.isfinite(values[_BOX_VALUES])):
+    # The value after a box may be a confidence, on any scale.
+    coordinates = values if len(values) >= _MIN_POLYGON_VALUES else values[:_BOX_VALUES]
+    if not all(-_OVERSHOOT_SHARE <= value <= 1 + _OVERSHOOT_SHARE for value in coordinates):
         raise DatasetError("coordinates must be shares of the photo, from 0 to 1")
     return YoloLabel(int(class_id), tuple(values))
 

@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
@@ -114,8 +113,8 @@ def _batches(frames: Iterable[Frame | SkippedFrame], detector: Detector) -> Iter
     batch_bytes = 0
     try:
         for frame in frames:
+            frame = _portable(frame, detector)
             if isinstance(frame, Frame):
-                frame = _portable(frame, detector)
                 batch_bytes += frame.picture.nbytes
             batch.append(frame)
             if len(batch) >= MAX_BATCH_FRAMES or batch_bytes >= MAX_BATCH_BYTES:
@@ -128,12 +127,14 @@ def _batches(frames: Iterable[Frame | SkippedFrame], detector: Detector) -> Iter
     yield batch
 
 
-def _portable(frame: Frame, detector: Detector) -> Frame:
+def _portable(frame: Frame | SkippedFrame, detector: Detector) -> Frame | SkippedFrame:
     """Return the frame in a form that can be pickled: a file's bytes, or pixels at no more than the size needed."""
-    if not isinstance(frame.picture, EncodedPicture):
-        with suppress(FrameError):  # The worker meets the same error, and reports it.
-            return replace(frame, picture=DecodedPicture(*frame.picture.decode(detector.side_for)))
-    return frame
+    if isinstance(frame, SkippedFrame) or isinstance(frame.picture, EncodedPicture):
+        return frame
+    try:
+        return replace(frame, picture=DecodedPicture(*frame.picture.decode(detector.side_for)))
+    except FrameError as error:
+        return SkippedFrame(frame.capture.source, str(error))
 
 
 def _observe_batch(

@@ -66,6 +66,7 @@ def test_labels_as_editors_save_them(tmp_path, names, label):
         (b"2 .5 .5 .1 .1", r"x\.1\.txt:1: class 2"),
         (b"0 320 240 10 10", "from 0 to 1"),
         (b"0 nan .5 .1 .1", "from 0 to 1"),
+        (b"0 .1 .1 .5 .1 320 .5", "from 0 to 1"),
         (b"0 .5 .5", "expected"),
         (b"", "no labelled photos"),
     ],
