@@ -152,8 +152,6 @@ def evaluate(
     photos = Dataset(as_path(data)).photos("val")
     evaluator = Evaluator(detector, progress(photos, desc="Evaluating", total=len(photos)))
     evaluation = evaluator.evaluation()
-    if detector.head.runtime:
-        evaluation.megabytes = len(detector.head.runtime.file.data) / 1e6
     if conditions:
         for name, condition in CONDITIONS.items():
             harder = Evaluator(detector, progress(photos, desc=name.capitalize(), total=len(photos)), condition)

@@ -27,7 +27,8 @@ def detect(
     from gfm_ros.ingest.sources import open_source
     from gfm_ros.io.config import load_rig
 
-    opened = [open_source(name, utc_now, rig=load_rig(rig, bag_topic)) for name in sources]
+    camera = load_rig(rig, bag_topic)
+    opened = [open_source(name, utc_now, rig=camera) for name in sources]
     detector = Detector.load(model, size=size, backend=backend, device=device, throughput=True)
     observations = detect_in(opened, detector, progress)
     if out:

@@ -69,6 +69,10 @@ class Detections:
             corners = np.minimum(np.maximum(corners, 0), np.asarray(within, np.float32))
         return Detections(self.stages, corners.reshape(-1, 4), self.class_id, self.confidence)
 
+    def centres(self) -> NDArray[np.float32]:
+        """Return the x and y of each box's centre in pixels, as (n, 2)."""
+        return (self.xyxy[:, :2] + self.xyxy[:, 2:]) / 2
+
     def lengths(self) -> NDArray[np.float32]:
         """Return the longer side of each box in pixels, as (n,)."""
         return (self.xyxy[:, 2:] - self.xyxy[:, :2]).max(axis=1)

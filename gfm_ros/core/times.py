@@ -39,6 +39,11 @@ def parse_day(text: str) -> date:
         raise ConfigError(f"'{text}' is not a day: write it as YYYY-MM-DD.") from error
 
 
+def from_iso(text: str) -> datetime:
+    """Do as `datetime.fromisoformat` does, but read a "Z" on Python 3.10 too."""
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
+
+
 def parse_time(text: str, zone: tzinfo) -> datetime:
     """Read an ISO 8601 time, or raise `ConfigError`.
 
@@ -47,8 +52,7 @@ def parse_time(text: str, zone: tzinfo) -> datetime:
     if len(text) <= len("YYYY-MM-DD"):
         return datetime.combine(parse_day(text), time.max, zone)
     try:
-        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))  # Python 3.10 does not read "Z".
-        return in_zone(moment, zone)
+        return in_zone(from_iso(text), zone)
     except (ValueError, OverflowError) as error:
         raise ConfigError(
             f"'{text}' is not a time: write it as 2027-04-08T09:00, with an offset or without."

@@ -61,8 +61,10 @@ def _tracked_objects(frames: list[StoredFrame], assigner: TreeAssigner, limit: i
     for (tree, day), objects in scene.counted_objects().items():
         if not tree or scene.tallies[tree, day].time > limit:
             continue
-        for index in np.unique(objects["best_view"]):
-            group, frame = objects[objects["best_view"] == index], frames[index]
+        by_view = objects[np.argsort(objects["best_view"], kind="stable")]
+        indexes, starts = np.unique(by_view["best_view"], return_index=True)
+        for index, group in zip(indexes, np.split(by_view, starts[1:]), strict=True):
+            frame = frames[index]
             boxes = countable(frame).xyxy[group["best_row"]]
             # Each sighting votes for its stage with its score.
             votes, sightings = group["votes"], group["hits"].astype(np.intp)

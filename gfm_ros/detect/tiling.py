@@ -75,8 +75,7 @@ class Level:
         found = found.transformed(shift=tile[:2])
         box_inside = self._inside(found.xyxy, tile, _SEAM_MARGIN_PX)
         # The box around a thin slice of an object need not touch the seam, but its centre is near the seam.
-        centres = (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2
-        centres_as_boxes = np.tile(centres, 2)
+        centres_as_boxes = np.tile(found.centres(), 2)
         centre_inside = self._inside(centres_as_boxes, tile, _CENTRE_MARGIN_PER_OVERLAP * self.overlap)
         return found[box_inside & centre_inside]
 

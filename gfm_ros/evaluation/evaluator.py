@@ -75,6 +75,8 @@ class Evaluator:
 
     def __init__(self, detector: Detector, photos: Iterable[LabelledPhoto], condition: Condition | None = None) -> None:
         self.info = detector.info
+        runtime = detector.head.runtime
+        self._megabytes = len(runtime.file.data) / 1e6 if runtime else None
         self._candidates: list[tuple[Detections, Detections]] = []
         """For each photo, every plausible box however weak, and the labels."""
         self._detections: list[tuple[Detections, Detections]] = []
@@ -129,7 +131,7 @@ class Evaluator:
         return np.sum([confusion(found, truth) for found, truth in self._detections], axis=0)
 
     def evaluation(self) -> Evaluation:
-        """Return the scores. `megabytes` and `conditions` are left for the caller to fill in."""
+        """Return the scores. `conditions` is left for the caller to fill in."""
         candidates = ranked_hits(self._candidates)
         detections = ranked_hits(self._detections)
         by_stage = {
@@ -149,6 +151,7 @@ class Evaluator:
             parameters=self.info.parameters,
             gflops=self.info.gflops,
             number_format=self.info.precision,
+            megabytes=self._megabytes,
             latency_ms=1000 * float(np.median(self._latencies_s)),
         )
 

@@ -14,7 +14,7 @@ from av.video.reformatter import VideoReformatter
 from gfm_ros.core.capture import Capture, content_id
 from gfm_ros.core.errors import FrameError, SourceError
 from gfm_ros.core.frame import Frame, MinSide, Pixels, SkippedFrame
-from gfm_ros.core.times import plausible_time
+from gfm_ros.core.times import from_iso, plausible_time
 from gfm_ros.ingest.srt import FlightLog
 from gfm_ros.io.images import MAX_PIXELS, fitted_size
 
@@ -143,7 +143,7 @@ def _read_video(path: Path, origin: Capture) -> Iterator[Frame | SkippedFrame]:
 
 def _creation_time(metadata: dict[str, str]) -> datetime | None:
     try:
-        time = datetime.fromisoformat(metadata["creation_time"].replace("Z", "+00:00"))
+        time = from_iso(metadata["creation_time"])
     except (KeyError, ValueError):
         return None
     return plausible_time(time)

@@ -30,9 +30,9 @@ _MAX_COORDINATE_PX = 10**7
 """Far beyond any image, yet small enough for a box's area to be finite in 32-bit floats."""
 _CHECKSUM_CHARS = 8
 """Hexadecimal digits of the checksum in an `id`. It has only to notice an edit, not to resist forgery."""
-_BOX_DECIMALS = 1
+BOX_DECIMALS = 1
 """Boxes are written to a tenth of a pixel. More digits would only lengthen the file."""
-_SCORE_DECIMALS = 3
+SCORE_DECIMALS = 3
 """Scores are written to a thousandth, for the same reason."""
 
 _Coordinate = Annotated[float, Field(ge=-_MAX_COORDINATE_PX, le=_MAX_COORDINATE_PX)]
@@ -104,9 +104,9 @@ def to_line(observation: Observation) -> str:
 
 
 def _object_records(found: Detections) -> list[dict[str, Any]]:
-    boxes = found.xyxy.astype(float).round(_BOX_DECIMALS).tolist()
+    boxes = found.xyxy.astype(float).round(BOX_DECIMALS).tolist()
     return [
-        {"box": box, "stage": found.stages[class_id], "score": round(score, _SCORE_DECIMALS)}
+        {"box": box, "stage": found.stages[class_id], "score": round(score, SCORE_DECIMALS)}
         for box, class_id, score in zip(boxes, found.class_id.tolist(), found.confidence.tolist(), strict=True)
     ]
 

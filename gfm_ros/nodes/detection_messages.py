@@ -12,7 +12,7 @@ from gfm_ros.core.capture import CameraGeometry, Capture, Intrinsics, Position, 
 from gfm_ros.core.detections import Detections
 from gfm_ros.core.errors import FrameError
 from gfm_ros.core.observation import FrameFeatures, Observation
-from gfm_ros.core.times import plausible_time
+from gfm_ros.core.times import from_iso, plausible_time
 from gfm_ros.nodes.messages import from_stamp, or_nan
 
 
@@ -116,7 +116,7 @@ def _to_capture(message: msg.Detections) -> Capture:
 
 def _parse_time(text: str) -> datetime | None:
     try:
-        return plausible_time(datetime.fromisoformat(text.replace("Z", "+00:00")))
+        return plausible_time(from_iso(text))
     except ValueError as error:
         raise FrameError(f"'{text}' is not an ISO 8601 time") from error
 

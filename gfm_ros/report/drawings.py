@@ -12,6 +12,7 @@ from gfm_ros.maturity.assess import Assessment
 from gfm_ros.maturity.forecast import TimeRange
 from gfm_ros.maturity.overview import Overview, TreeOverview
 from gfm_ros.report import legend
+from gfm_ros.trees.coordinates import distance_to_next_tree
 
 MAX_BOXES = 150
 """Boxes drawn on one photo. More would hide a thumbnail."""
@@ -26,8 +27,6 @@ _MAP_MARGINS_UNITS = 5
 """Both margins together, as the template draws them."""
 _SPACING_SAMPLE = 100
 """About this many trees are enough to find the usual spacing."""
-_SAME_PLACE_M = 0.1
-"""Trees that are closer together were given one position, and say nothing about the spacing."""
 
 
 @dataclass(frozen=True)
@@ -142,8 +141,7 @@ def draw_photo(observation: Observation) -> Photo:
 def _usual_spacing(points: NDArray[np.complex128]) -> float:
     """Return the median distance in metres to a tree's nearest neighbour, or infinity if there are none."""
     sample = points[:: len(points) // _SPACING_SAMPLE + 1]
-    distances = np.abs(sample[:, None] - points)
-    return float(np.median(np.where(distances > _SAME_PLACE_M, distances, np.inf).min(axis=1)))
+    return float(np.median(distance_to_next_tree(sample, points)))
 
 
 def _time_span(tree: TreeOverview, overview: Overview) -> tuple[datetime, datetime]:

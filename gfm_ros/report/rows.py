@@ -10,17 +10,16 @@ from gfm_ros.core.visit import Visit
 from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.objects import read_objects
 from gfm_ros.counting.visits import read_visits
+from gfm_ros.io.detections_file import BOX_DECIMALS, SCORE_DECIMALS
 from gfm_ros.report import spreadsheet
 
 Row = tuple[Any, ...]
 
 FIRST_COLUMNS = ("tree", "date", "time")
 """How every table starts."""
+_VISIT_COLUMNS = ("frames", "found")
 _OBJECT_COLUMNS = ("stage", "confidence", "sightings", "left", "top", "right", "bottom", "source", "frame_id")
-_BOX_DECIMALS = 1
-"""A tenth of a pixel, as in a detections file."""
-_CONFIDENCE_DECIMALS = 3
-"""As in a detections file."""
+_SIMULATED_COLUMN = "simulated"
 
 
 class _ListColumn(NamedTuple):
@@ -91,16 +90,15 @@ class SeasonTables:
     def visits(self) -> Table:
         """Return a row for each tree on each day that it was seen, with a count under each stage."""
         stages = self._counter.store.crop.stages
-        own = [*FIRST_COLUMNS, "frames", "found", "simulated"]
-        stage_columns = _distinct(stages, own, "stage")
-        return self._table([*FIRST_COLUMNS, *stage_columns, "frames", "found"], self._visit_rows())
+        stage_columns = _distinct(stages, [*FIRST_COLUMNS, *_VISIT_COLUMNS, _SIMULATED_COLUMN], "stage")
+        return self._table([*FIRST_COLUMNS, *stage_columns, *_VISIT_COLUMNS], self._visit_rows())
 
     def objects(self) -> Table:
         """Return a row for each distinct object that counts for a tree."""
         return self._table([*FIRST_COLUMNS, *_OBJECT_COLUMNS], self._object_rows())
 
     def _table(self, columns: list[str], groups: Iterator[_RowGroup]) -> Table:
-        columns = [*columns, "simulated"]
+        columns = [*columns, _SIMULATED_COLUMN]
         columns += _distinct(self._tree_columns, columns, "tree list")
         return Table([self._text(column) for column in columns], groups)
 
@@ -125,9 +123,9 @@ class SeasonTables:
             last_cells = self._name(capture.source), self._name(capture.id), *self._last_cells(group.tree)
             middles = zip(
                 [stages[class_id] for class_id in found.class_id.tolist()],
-                found.confidence.astype(float).round(_CONFIDENCE_DECIMALS).tolist(),
+                found.confidence.astype(float).round(SCORE_DECIMALS).tolist(),
                 group.sightings.tolist(),
-                *found.xyxy.astype(float).round(_BOX_DECIMALS).T.tolist(),
+                *found.xyxy.astype(float).round(BOX_DECIMALS).T.tolist(),
                 strict=True,
             )
             yield _RowGroup(first_cells, middles, last_cells)

@@ -76,7 +76,7 @@ class Database:
             write: The block changes the store.
             derived: Its changes can be worked out again, so they may go to the copy of a read-only file.
         """
-        if self._connection_is_busy():
+        if self._in_transaction():
             yield self._connection
             return
         if write and not derived:
@@ -121,7 +121,7 @@ class Database:
         """Say whether SQLite finds the file undamaged."""
         return bool(self.value("PRAGMA quick_check(1)") == "ok")
 
-    def _connection_is_busy(self) -> bool:
+    def _in_transaction(self) -> bool:
         try:
             return self._connection.in_transaction
         except sqlite3.ProgrammingError as error:  # It is closed.

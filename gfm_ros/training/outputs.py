@@ -40,7 +40,6 @@ def write_outputs(
     val_photos = [photo for dataset in datasets for photo in dataset.photos("val")]
     evaluator = Evaluator(Detector.load(model_file), val_photos)
     evaluation = evaluator.evaluation()
-    evaluation.megabytes = model_file.stat().st_size / 1e6
     (out / "evaluation.json").write_text(evaluation.model_dump_json(indent=1), "utf-8")
 
     plots.plot_scores(evaluator, out / "scores.png")

@@ -75,8 +75,7 @@ class TreeAssigner:
 
     def _assign_by_pose(self, capture: Capture, size: tuple[int, int], found: Detections) -> Assignment:
         # One more ray, through the middle of the frame, finds the tree that the camera faces.
-        centres = (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2
-        pixels = np.vstack([centres, [size[0] / 2, size[1] / 2]])
+        pixels = np.vstack([found.centres(), [size[0] / 2, size[1] / 2]])
         lengths = np.append(found.lengths() + _MIN_LENGTH_PX, np.nan)
         *trees, facing = self.crowns.trees_at(capture, size, pixels, lengths)
         return Assignment(trees, facing)

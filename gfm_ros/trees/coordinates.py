@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gfm_ros.core.capture import Position
 from gfm_ros.core.errors import ConfigError
 
@@ -26,6 +29,8 @@ _AREA_MARGIN_LAT_DEG = 1
 """How far north or south of its stated area a coordinate system may still be in use."""
 _AREA_MARGIN_LON_DEG = 2
 """How far east or west. It is wider because a survey near the edge of a zone may use the next zone's grid."""
+_SAME_TRUNK_M = 0.1
+"""Listed positions that are this close are one trunk, and not each other's neighbours."""
 _SAME_ORCHARD_M = 80.0
 """A supposed mistake explains a distant tree list if it puts the camera this close to a tree. It is well under
 GCJ-02's offset of about 500 m."""
@@ -43,6 +48,12 @@ def offset_position(start: Position, offset: complex, alt: float | None = None) 
     """Return the point at a short offset (north + i east, in metres) from another. It inverts `metres_between`."""
     metres_per_lat, metres_per_lon = _metres_per_degree(start.lat, _WGS84)
     return Position(start.lat + offset.real / metres_per_lat, start.lon + offset.imag / metres_per_lon, alt)
+
+
+def distance_to_next_tree(trunks: NDArray[np.complex128], all_trunks: NDArray[np.complex128]) -> NDArray[np.float64]:
+    """Return the metres from each of (n,) trunks, as north + i east, to its nearest neighbour; infinity if none."""
+    distances = np.abs(trunks[:, None] - all_trunks)
+    return np.where(distances > _SAME_TRUNK_M, distances, np.inf).min(axis=1)
 
 
 def to_earth_centred(position: Position) -> tuple[float, float, float]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gfm_ros.core.capture import Capture, Position
 from gfm_ros.core.tree import Tree, TreeList
-from gfm_ros.trees.coordinates import metres_between, to_earth_centred
+from gfm_ros.trees.coordinates import distance_to_next_tree, metres_between, to_earth_centred
 from gfm_ros.trees.ray_casting import Crowns, Rays, intersect, rays_through, sample_errors
 from gfm_ros.trees.voting import MAX_RANGE_M, vote
 
@@ -44,8 +44,6 @@ _DEFAULT_RADIUS_SHARE = 0.4
 """An unlisted radius is this share of the distance to the next tree, which leaves a gap between the two crowns."""
 _MAX_DEFAULT_RADIUS_M = 3.0
 """Limits that radius for a tree that stands alone."""
-_SAME_TRUNK_M = 0.1
-"""Listed positions that are this close are one trunk, and not each other's neighbours."""
 _STEEP_DOWN_RAD = math.radians(-45)
 """A ray at or below this elevation may well end on the ground before it reaches a crown of unknown height."""
 
@@ -170,7 +168,7 @@ def _candidate_crowns(nearby: list[LocatedTree], camera: Position, rays: Rays) -
     """Return the names and cylinders of the few trees that the rays are most likely to hit."""
     trunks = np.array([metres_between(camera, located.position) for located in nearby])
     rows = _rank_by_distance_from_rays(trunks, rays)[:_MAX_CANDIDATES]
-    spacings = _distance_to_next_tree(trunks[rows], trunks)
+    spacings = distance_to_next_tree(trunks[rows], trunks)
 
     names, radii, bottoms, heights = [], [], [], []
     for row, spacing in zip(rows.tolist(), spacings.tolist(), strict=True):
@@ -190,12 +188,6 @@ def _rank_by_distance_from_rays(trunks: NDArray[np.complex128], rays: Rays) -> N
     closest_point_on_ray = rotated.real.clip(0, MAX_RANGE_M)
     distance_from_rays = np.abs(rotated - closest_point_on_ray).min(axis=0)
     return np.argsort(distance_from_rays + _RANKING_DISTANCE_WEIGHT * np.abs(trunks), kind="stable")
-
-
-def _distance_to_next_tree(trunks: NDArray[np.complex128], all_trunks: NDArray[np.complex128]) -> NDArray[np.float64]:
-    """Return the metres from each of (n,) trunks to its nearest neighbour, or infinity if it has none."""
-    distances = np.abs(trunks[:, None] - all_trunks)
-    return np.where(distances > _SAME_TRUNK_M, distances, np.inf).min(axis=1)
 
 
 def _may_see_past(rays: Rays, crowns: Crowns, winner: NDArray[np.intp]) -> NDArray[np.bool_]:
