@@ -6,7 +6,7 @@ from gfm_ros.core.frame import Frame
 from gfm_ros.core.times import utc_now
 from gfm_ros.ingest.sources import open_source
 from gfm_ros.store.frames import FrameName
-from gfm_ros.store.store import Store, time_limit
+from gfm_ros.store.store import Store
 
 _SHORT_ID_LENGTH = 8
 """Characters of a frame's id that the report shows. Fewer could be a name as well."""
@@ -40,9 +40,8 @@ def find_frames(store: Store, name: str) -> list[str]:
 
 
 def require_known_tree(store: Store, tree: str) -> None:
-    """Raise `ConfigError` unless the tree is listed, or some frame has been of it."""
-    known = {*store.trees.all(), *store.scenes.surveyed_trees(), *store.frames.named_trees(time_limit(None))}
-    if tree not in known:
+    """Raise `ConfigError` unless the tree is listed, or a frame or a hand count has been of it."""
+    if tree not in store.known_trees():
         raise ConfigError(f"The store knows no tree '{tree}'.")
 
 

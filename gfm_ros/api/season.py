@@ -161,14 +161,15 @@ class Season:
         cluster: RayCluster | None = None,
         progress: Progress = no_progress,
     ) -> SurveyResult:
-        """Add frames to the season. A subfolder, a QR tag or the camera's pose tells each one's tree.
+        """Add frames or hand counts to the season. A subfolder, a QR tag or the camera's pose tells a frame's tree.
 
         A frame is known by its content, so nothing counts twice, and an interrupted survey can simply be run again.
         Frames that cannot be read, and the result's other notes, are also logged as warnings.
 
         Args:
-            sources: One or more photos, folders, videos, bags or detections files.
-            detector: Needed for all but detections files.
+            sources: One or more photos, folders, videos, bags, detections files or tables of hand counts
+                (`tree,date,<stage>...`). A row replaces its tree's hand count for that day.
+            detector: Needed for photos, videos and bags.
             date: The day of frames that carry no capture time.
             redate: Move such frames to `date` even if they are stored already.
             rig: A YAML file with the camera's mount, lens and pose topics.
@@ -177,6 +178,7 @@ class Season:
             progress: Shows progress; `tqdm.tqdm` will do.
 
         Raises:
+            ConfigError: A table of counts has a bad row, or a tree that is not on the list. Nothing is added.
             ModelError: The detector's stages are not the crop's, or one is needed.
             SourceError: A source cannot be read, or some frames have no time and no `date` was given. The frames that
                 had been added by then stay.
@@ -189,7 +191,7 @@ class Season:
             if not isinstance(detector, Detector):
                 raise ModelError("Photos, videos and bags need a detector: make one with Detector.load.")
             self.crop.require_model(detector.stages)
-        return run_survey(sources, recorder, detector, cluster, progress)
+        return run_survey(sources, self._store, recorder, detector, cluster, progress)
 
     @_operation
     def add_weather(self, files: Paths) -> int:
@@ -228,10 +230,10 @@ class Season:
 
     @_operation
     def visits(self, at: Time | None = None) -> list[dict[str, Any]]:
-        """Return a row for each tree on each day that it was seen by `at`, ready for `pandas.DataFrame`.
+        """Return a row for each visit that was made by `at`, ready for `pandas.DataFrame`.
 
-        Each has `tree`, `date`, `time`, a count under each stage, `frames`, `found` and `simulated`, and then the tree
-        list's columns.
+        Each has `tree`, `date`, `time`, a count under each stage, `frames`, `found`, `by_hand` and `simulated`, and
+        then the tree list's columns.
         """
         return SeasonTables(self._counter, self._until(at)).visits().records()
 
@@ -320,6 +322,18 @@ class Season:
         """Take back `set_state`."""
         require_known_tree(self._store, tree)
         self._store.corrections.clear_state(tree)
+
+    @_operation
+    def clear_hand_count(self, tree: str, date: Day) -> None:
+        """Take back a tree's hand count of one day. Surveying a table that still has the row adds it again.
+
+        Raises:
+            ConfigError: There is no such count.
+        """
+        day = as_day(date)
+        if not self._store.hand_counts.on_day(tree, day, self.timezone):
+            raise ConfigError(f"Tree '{tree}' has no hand count on {day}.")
+        self._store.hand_counts.delete(tree, day, self.timezone)
 
     @_operation
     def calibrate(self, counts: PathLike) -> CalibrationResult:

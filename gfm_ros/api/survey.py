@@ -1,4 +1,4 @@
-"""Add photos, videos, bags and detections files to a season."""
+"""Add photos, videos, bags, detections files and hand counts to a season."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -9,11 +9,13 @@ from pathlib import Path
 from gfm_ros.api.arguments import PathLike, Paths, as_names, as_path
 from gfm_ros.api.crops import choose_crop
 from gfm_ros.core.crop import Crop
-from gfm_ros.core.errors import SourceError
+from gfm_ros.core.errors import ConfigError, SourceError
 from gfm_ros.core.frame import Frame, SkippedFrame, Source
 from gfm_ros.core.observation import Observation
 from gfm_ros.core.progress import Progress
-from gfm_ros.core.times import utc_now
+from gfm_ros.core.times import in_zone, utc_now
+from gfm_ros.counting.count_tables import CountRow, read_count_rows, shipped_crop_in
+from gfm_ros.counting.hand_counts import record_counts
 from gfm_ros.counting.recorder import Recorder
 from gfm_ros.detect.detector import Detector
 from gfm_ros.ingest.sources import Kind, kind_of, open_source
@@ -21,6 +23,7 @@ from gfm_ros.io.config import load_rig
 from gfm_ros.io.detections_file import read_observations
 from gfm_ros.observe.cluster import RayCluster
 from gfm_ros.observe.pipeline import observe_all
+from gfm_ros.store.store import Store, crop_in
 
 _LOG = logging.getLogger(__name__)
 
@@ -30,12 +33,12 @@ class SurveyResult:
     """What a survey did.
 
     Attributes:
-        added: Frames that were new to the season.
-        repeated: Frames that were in it already, and still count once. If another detector had seen them, this one's
-            result replaces it.
+        added: Frames and hand counts that were new to the season.
+        repeated: Those that were in it already, and still count once. Another detector's result for a frame, or
+            another count of a tree on the same day, is replaced.
         unreadable: A sentence for each frame that could not be read.
         notes: A sentence for each other thing to know, such as frames that name no tree.
-        latest: When the latest of the frames was taken.
+        latest: The time of the latest of the frames and hand counts.
     """
 
     added: int
@@ -56,9 +59,15 @@ class SurveySources:
         camera = load_rig(as_path(rig) if rig else None, bag_topic)
         self.pictures: list[Source] = []
         self.observations: list[Observation] = []
+        self._count_tables: list[Path] = []
+        self._count_rows: dict[tuple[str, ...], list[CountRow]] = {}
+        """By the stages that they were read for."""
         for name in as_names(sources):
-            if kind_of(name) is Kind.DETECTIONS:
+            kind = kind_of(name)
+            if kind is Kind.DETECTIONS:
                 self.observations += read_observations(as_path(name))
+            elif kind is Kind.COUNTS:
+                self._count_tables.append(as_path(name))
             else:
                 self.pictures.append(open_source(name, utc_now, rig=camera))
 
@@ -66,26 +75,51 @@ class SurveySources:
         """Return the crop that was named; else the store's; else the shipped one that fits the stages found.
 
         Raises:
+            ConfigError: A table of counts cannot be read for that crop.
             ModelError: The detector's stages are not the crop's.
         """
-        if not detector:
+        if detector:
+            crop = choose_crop(named, store, detector.stages)
+            crop.require_model(detector.stages)
+        elif self._count_tables and not named:
+            crop = crop_in(store) or shipped_crop_in(self._count_tables[0])
+        else:
             stages = {stage for observation in self.observations for stage in observation.detections.stages}
-            return choose_crop(named, store, sorted(stages))
-        crop = choose_crop(named, store, detector.stages)
-        crop.require_model(detector.stages)
+            crop = choose_crop(named, store, sorted(stages))
+        self.count_rows(crop)  # A bad row must show before a store is started.
         return crop
+
+    def count_rows(self, crop: Crop) -> list[CountRow]:
+        """Return the rows of every table of counts.
+
+        Raises:
+            ConfigError: A table cannot be read, or has no rows.
+        """
+        if crop.stages not in self._count_rows:
+            rows = []
+            for path in self._count_tables:
+                table = read_count_rows(path, crop.stages)
+                if not table:
+                    raise ConfigError(f"{path} has no counts below its header.")
+                rows += table
+            self._count_rows[crop.stages] = rows
+        return self._count_rows[crop.stages]
 
 
 def run_survey(
     sources: SurveySources,
+    store: Store,
     recorder: Recorder,
     detector: Detector | None,
     cluster: RayCluster | None,
     progress: Progress,
 ) -> SurveyResult:
     """Record all the sources: see `Season.survey`."""
-    if sources.observations:
-        recorder.record_all(progress(sources.observations, desc="Importing", total=len(sources.observations)))
+    count_rows = sources.count_rows(store.crop)
+    with store.transaction(write=True):
+        counts = record_counts(store, count_rows)
+        if sources.observations:
+            recorder.record_all(progress(sources.observations, desc="Importing", total=len(sources.observations)))
     unreadable = []
     for source in sources.pictures:
         assert detector
@@ -94,8 +128,12 @@ def run_survey(
             _LOG.warning("%s", skipped)
             unreadable.append(str(skipped))
 
-    summary = "Frames: %d added, %d already in the season, %d unreadable."
-    _LOG.info(summary, recorder.added, recorder.repeated, len(unreadable))
+    if count_rows:
+        summary = "Hand counts: %d added, %d replaced, %d already in the season."
+        _LOG.info(summary, counts.added, counts.replaced, counts.unchanged)
+    if sources.observations or sources.pictures:
+        summary = "Frames: %d added, %d already in the season, %d unreadable."
+        _LOG.info(summary, recorder.added, recorder.repeated, len(unreadable))
     notes = [f"{count} frames {note}." for note, count in recorder.notes.items()]
     for note in notes:
         _LOG.warning("%s", note)
@@ -104,9 +142,14 @@ def run_survey(
             f"{recorder.undated} frames carry no capture time and were left out. Say which day they are from, "
             "with --date YYYY-MM-DD."
         )
-    if not recorder.latest:
+    times = [in_zone(row.time, store.zone) for row in count_rows]
+    if recorder.latest:
+        times.append(recorder.latest)
+    if not times:
         raise SourceError("There was no frame to add.")
-    return SurveyResult(recorder.added, recorder.repeated, unreadable, notes, recorder.latest)
+    added = recorder.added + counts.added
+    repeated = recorder.repeated + counts.replaced + counts.unchanged
+    return SurveyResult(added, repeated, unreadable, notes, max(times))
 
 
 def _detect_and_record(

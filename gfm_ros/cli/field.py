@@ -13,6 +13,15 @@ from gfm_ros.core.errors import ConfigError
 
 _MAX_EXAMPLES = 5
 """Unmatched counts that a note names."""
+_CORRECTIONS = (
+    {"photo", "tree"},
+    {"photo", "exclude"},
+    {"photo", "undo"},
+    {"tree", "state"},
+    {"tree", "undo"},
+    {"tree", "counted", "undo"},
+)
+"""The sets of options that `gfm correct` takes together, besides `--at`."""
 _Undo = Annotated[bool, Option("--undo", help="Take it back.")]
 
 
@@ -55,23 +64,22 @@ def calibrate(
 def correct(
     store_path: options.StorePath,
     photo: Annotated[str | None, Option(help="A photo or video: its file, its name, or its id in the report.")] = None,
-    tree: Annotated[str | None, Option(help="The tree that the photo shows, or whose --state this is.")] = None,
+    tree: Annotated[str | None, Option(help="The tree that the photo shows, or that the correction is about.")] = None,
     exclude: Annotated[bool, Option("--exclude", help="Leave the photo out.")] = False,
     state: Annotated[str | None, Option(help="early, approaching, open, closing or closed, as you found it.")] = None,
+    counted: Annotated[str | None, Option(metavar="DAY", help="With --undo: the day of a hand count.")] = None,
     at: options.At = None,
     undo: _Undo = False,
 ) -> None:
-    """Exclude a photo, count it for another tree, or set a tree's state until it is seen again."""
+    """Exclude a photo or count it for another tree; set a tree's state; or take back a hand count."""
     from gfm_ros.api.season import SETTABLE_STATES, Season
 
-    if photo:
-        one_change = not state and [bool(tree), exclude, undo].count(True) == 1
-    else:
-        one_change = bool(tree) and not exclude and (not state if undo else state in SETTABLE_STATES)
-    if not one_change:
+    values = {"photo": photo, "tree": tree, "exclude": exclude, "state": state, "counted": counted, "undo": undo}
+    given = {name for name, value in values.items() if value}
+    if given not in _CORRECTIONS or (state and state not in SETTABLE_STATES):
         raise ConfigError(
-            "Give --photo with one of --exclude, --tree and --undo; or --tree with --undo or a --state of "
-            f"{', '.join(SETTABLE_STATES)}."
+            "Give --photo with one of --exclude, --tree and --undo; or --tree with --undo, with --counted DAY --undo, "
+            f"or with a --state of {', '.join(SETTABLE_STATES)}."
         )
     with Season(store_path) as season:
         if photo and tree:
@@ -83,6 +91,9 @@ def correct(
         elif tree and state:
             season.set_state(tree, state, at=at)
             print(f"{tree}: {state}.")
+        elif tree and counted:
+            season.clear_hand_count(tree, counted)
+            print(f"{tree}: the hand count of {counted} is taken back.")
         elif tree:
             season.clear_state(tree)
             print(f"{tree}: as the camera found it.")

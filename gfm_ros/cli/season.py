@@ -5,14 +5,17 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, echo
+from typer import Argument, Option, echo
 
 from gfm_ros.cli import options
 from gfm_ros.cli.console import print_note, progress
 
 
 def survey(
-    sources: options.Sources,
+    sources: Annotated[
+        list[str],
+        Argument(metavar="SOURCE...", help="Photos, folders, videos, bags, detections files or tables of hand counts."),
+    ],
     store_path: options.StorePath,
     model: options.Model = None,
     crop: options.CropName = None,

@@ -1,16 +1,29 @@
 """Time zones and timestamps."""
 
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from gfm_ros.core.errors import ConfigError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+NOON = time(12)
+"""The time of day given to evidence of which only the day is known."""
 _MICROSECOND = timedelta(microseconds=1)
 _MIN_YEAR = 2001
 """A clock that was never set counts up from 1970, 1980 or 2000."""
-_MAX_YEAR = 2200
+MAX_YEAR = 2200
 """A later year comes from damaged data. The limit also keeps date arithmetic from overflowing."""
+
+
+class Timestamp(NamedTuple):
+    """A time as the season store keeps it."""
+
+    instant: int
+    """Microseconds since 1970 UTC."""
+    wall_clock: int | None = None
+    """What the clock read, in microseconds since it read 1970, if the time came without an offset. The instant then
+    depends on the season's zone."""
 
 
 def machine_zone() -> str:
@@ -69,6 +82,12 @@ def end_of_day(moment: datetime, zone: tzinfo) -> datetime:
     return datetime.combine(moment.astimezone(zone), time.max, zone)
 
 
+def day_bounds(day: date, zone: tzinfo) -> tuple[int, int]:
+    """Return when a local day begins and when the next one does, in microseconds since the Unix epoch."""
+    start = datetime.combine(day, time.min, zone)
+    return to_microseconds(start), to_microseconds(start + timedelta(days=1))
+
+
 def utc_now() -> datetime:
     """Return the present time, in UTC."""
     return datetime.now(timezone.utc)
@@ -76,7 +95,7 @@ def utc_now() -> datetime:
 
 def plausible_time(moment: datetime) -> datetime | None:
     """Return the time itself, or None if its year shows that the clock was never set or the data is damaged."""
-    return moment if _MIN_YEAR <= moment.year <= _MAX_YEAR else None
+    return moment if _MIN_YEAR <= moment.year <= MAX_YEAR else None
 
 
 def to_microseconds(moment: datetime) -> int:
@@ -87,3 +106,11 @@ def to_microseconds(moment: datetime) -> int:
 def from_microseconds(count: int) -> datetime:
     """Return the time, in UTC, that is this many microseconds after the Unix epoch."""
     return EPOCH + count * _MICROSECOND
+
+
+def to_timestamp(moment: datetime, zone: tzinfo) -> Timestamp:
+    """Return a time as it is stored. One without an offset is a reading of a clock in `zone`."""
+    if moment.tzinfo:
+        return Timestamp(to_microseconds(moment))
+    instant = to_microseconds(moment.replace(tzinfo=zone))
+    return Timestamp(instant, wall_clock=to_microseconds(moment.replace(tzinfo=timezone.utc)))

@@ -13,7 +13,7 @@ class Visit:
     """The objects counted on one tree on one local day, and how precise their shares are."""
 
     time: datetime
-    """When its last frame was taken."""
+    """When its last frame was taken, or when it was counted by hand."""
     frames: int
     """How many frames it is made of."""
     counts: tuple[int, ...]
@@ -22,6 +22,8 @@ class Visit:
     """The mean, over its objects, of the number of objects in the same frame: the size-weighted cluster size."""
     found: int | None = None
     """How many objects the camera found, if `counts` are calibrated."""
+    by_hand: bool = False
+    """A person counted it. It has no frames, and is never calibrated."""
 
     @property
     def objects(self) -> int:

@@ -8,16 +8,14 @@ import numpy as np
 
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.counting.calibration import Calibration, Score, features, learn
+from gfm_ros.counting.count_tables import by_tree_and_day, read_count_rows
 from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.totals import Totals
 from gfm_ros.counting.visits import read_totals, write_calibration
-from gfm_ros.io.tables import TREE_HEADERS, read_table
-from gfm_ros.io.translations import Translator
 
 FieldCounts = dict[tuple[str, date], list[float]]
 """Counts by stage, for each tree and day."""
 
-_DATE_HEADERS = ("date", "day", "日期", "调查日期")
 _DAY_OFFSETS = (0, -1, 1)
 """A count is matched with a visit on the same day, or else the day before, or else the day after."""
 
@@ -45,22 +43,11 @@ def read_counts(path: Path, stages: tuple[str, ...]) -> FieldCounts:
     """Read a table of `tree,date,<stage>...`.
 
     Raises:
-        ConfigError: The table cannot be read. An empty cell is an error too, as it may mean none or not counted.
+        ConfigError: The table cannot be read, or has two different counts for one tree and day.
     """
-    chinese = Translator("zh")
-    # The space keeps a stage that is called "date" apart from that column.
-    stage_columns = {f"{stage} ": (stage, chinese.term(stage)) for stage in stages}
-    columns = {"tree": TREE_HEADERS, "date": _DATE_HEADERS, **stage_columns}
-    table = read_table(path, columns, list(columns))
-    counts: FieldCounts = {}
-    for row, time in zip(table.rows, table.times("date"), strict=True):
-        cells = [row.number(column, whole=True) for column in stage_columns]
-        values = [cell for cell in cells if cell is not None]
-        if len(values) < len(cells):
-            raise ConfigError(f"{row.where}: a stage has no count. Write 0 for none.")
-        if counts.setdefault((row.name(), time.date()), values) != values:
-            raise ConfigError(f"{row.where}: tree '{row.name()}' is counted twice that day, differently.")
-    return counts
+    rows = read_count_rows(path, stages)
+    days = [row.time.date() for row in rows]
+    return {visit: list(row.counts) for visit, row in by_tree_and_day(rows, days).items()}
 
 
 def calibrate(counter: ObjectCounter, path: Path) -> CalibrationResult:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time
+from datetime import date, datetime
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gfm_ros.core.crop import Crop
 from gfm_ros.core.detections import Detections
 from gfm_ros.core.errors import ModelError
 from gfm_ros.core.observation import Observation
-from gfm_ros.core.times import in_zone, to_microseconds
+from gfm_ros.core.times import NOON, in_zone, to_microseconds
 from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.scene import View
 from gfm_ros.counting.visits import read_calibration
@@ -20,8 +20,6 @@ from gfm_ros.store.frames import StoredFrame
 from gfm_ros.trees.crowns import why_no_rays
 from gfm_ros.trees.naming import Unnamed
 
-_NOON = time(12)
-"""The time of day given to a frame of which only the day is known."""
 _SAME_BOX_PX = 1
 """Boxes that differ by no more are the same; a detections file rounds them."""
 
@@ -66,7 +64,7 @@ class Recorder:
         self.latest: datetime | None = None
         self._counter = counter
         self._store = counter.store
-        self._default_time = datetime.combine(day, _NOON, self._store.zone) if day else None
+        self._default_time = datetime.combine(day, NOON, self._store.zone) if day else None
         self._redate = redate
         self._calibration = read_calibration(self._store)
         self._distance_note = ""

@@ -1,6 +1,7 @@
 """Read a season's counts, visit by visit."""
 
 from datetime import datetime
+from operator import attrgetter
 from typing import NamedTuple
 
 from gfm_ros.core.visit import Visit
@@ -8,6 +9,9 @@ from gfm_ros.counting.calibration import Calibration
 from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.totals import Totals, add_up
 from gfm_ros.store.store import Store, time_limit
+
+_OBJECTS_PER_SHOOT = 20
+"""The cluster size assumed of a hand count. It is made shoot by shoot, and objects on one shoot are alike."""
 
 
 class Unassigned(NamedTuple):
@@ -18,7 +22,7 @@ class Unassigned(NamedTuple):
 
 
 def read_totals(counter: ObjectCounter, *, tree: str | None = None, until: datetime | None = None) -> Totals:
-    """Return the uncalibrated totals of every tree or of one, from the scenes that had ended by `until`."""
+    """Return the camera's uncalibrated totals of every tree or of one, from the scenes that had ended by `until`."""
     counter.recount_stale()
     store = counter.store
     return add_up(store.scenes.tallies(time_limit(until), tree), len(store.crop.stages))
@@ -27,21 +31,18 @@ def read_totals(counter: ObjectCounter, *, tree: str | None = None, until: datet
 def read_visits(
     counter: ObjectCounter, *, tree: str | None = None, until: datetime | None = None
 ) -> dict[str, list[Visit]]:
-    """Return each surveyed tree's visits, oldest first, calibrated if the season is. See `read_totals`."""
-    totals = read_totals(counter, tree=tree, until=until)
-    calibration = read_calibration(counter.store)
-    if calibration:
-        counts = calibration.counts(totals)
-        found = totals.counts.sum(axis=1).astype(int).tolist()
-    else:
-        counts = totals.counts
-        found = [None] * len(counts)
+    """Return the visits of every tree or of one, oldest first, that had ended by `until`.
 
-    columns = (totals.times.tolist(), totals.frames.tolist(), counts.astype(int).tolist(), totals.crowding.tolist())
-    visits: dict[str, list[Visit]] = {}
-    for name, time, frames, by_stage, crowding, objects in zip(totals.trees, *columns, found, strict=True):
-        visit = Visit(counter.store.local_time(time), frames, tuple(by_stage), crowding, objects)
-        visits.setdefault(name, []).append(visit)
+    The camera's are calibrated if the season is. A hand count is a visit of its own, even on the same day as one.
+    """
+    visits = _camera_visits(counter, tree, until)
+    store = counter.store
+    hand_counts = store.hand_counts.until(time_limit(until), tree)
+    for name, time, counts in hand_counts:
+        crowding = min(sum(counts), _OBJECTS_PER_SHOOT)
+        visits.setdefault(name, []).append(Visit(store.local_time(time.instant), 0, counts, crowding, by_hand=True))
+    for name in {count.tree for count in hand_counts}:
+        visits[name].sort(key=attrgetter("time"))
     return visits
 
 
@@ -62,3 +63,21 @@ def read_calibration(store: Store) -> Calibration | None:
 def write_calibration(store: Store, calibration: Calibration | None) -> None:
     """Store a calibration in place of the one before; None removes it."""
     store.settings.set("calibration", calibration.model_dump_json() if calibration else "")
+
+
+def _camera_visits(counter: ObjectCounter, tree: str | None, until: datetime | None) -> dict[str, list[Visit]]:
+    totals = read_totals(counter, tree=tree, until=until)
+    calibration = read_calibration(counter.store)
+    if calibration:
+        counts = calibration.counts(totals)
+        found = totals.counts.sum(axis=1).astype(int).tolist()
+    else:
+        counts = totals.counts
+        found = [None] * len(counts)
+
+    columns = (totals.times.tolist(), totals.frames.tolist(), counts.astype(int).tolist(), totals.crowding.tolist())
+    visits: dict[str, list[Visit]] = {}
+    for name, time, frames, by_stage, crowding, objects in zip(totals.trees, *columns, found, strict=True):
+        visit = Visit(counter.store.local_time(time), frames, tuple(by_stage), crowding, objects)
+        visits.setdefault(name, []).append(visit)
+    return visits

@@ -16,6 +16,7 @@ from gfm_ros.core.frame import Frame, SkippedFrame, Source
 from gfm_ros.core.settings import Rig
 from gfm_ros.ingest.photos import photo_time, read_photo
 from gfm_ros.io.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES, walk
+from gfm_ros.io.sheets import TABLE_SUFFIXES
 
 DETECTIONS_SUFFIXES = frozenset({".jsonl", ".ndjson", ".json"})
 _BAG_SUFFIXES = frozenset({".db3", ".mcap", ".bag", ".zstd"})
@@ -34,6 +35,8 @@ class Kind(Enum):
     BAG = auto()
     DETECTIONS = auto()
     """A detections file, which has no pictures."""
+    COUNTS = auto()
+    """A table of counts that were made by hand."""
     DEVICE = auto()
     """A camera that is attached to this machine."""
     STREAM = auto()
@@ -64,11 +67,13 @@ def kind_of(name: str) -> Kind:
     suffix = path.suffix.lower()
     if suffix in DETECTIONS_SUFFIXES:
         return Kind.DETECTIONS
+    if suffix in TABLE_SUFFIXES:
+        return Kind.COUNTS
     if suffix in _BAG_SUFFIXES:
         return Kind.BAG
     if suffix in _MEDIA_SUFFIXES:
         return Kind.FILES
-    raise SourceError(f"{name} is not a photo, video, bag or detections file.")
+    raise SourceError(f"{name} is not a photo, video, bag or detections file, nor a table of counts.")
 
 
 def open_source(name: str, clock: Callable[[], datetime], *, rig: Rig | None = None, by_day: bool = False) -> Source:
@@ -88,8 +93,8 @@ def open_source(name: str, clock: Callable[[], datetime], *, rig: Rig | None = N
     rig = rig or Rig()
     if kind is Kind.TOPIC:
         raise SourceError(f"'{name}' does not exist. If it is a ROS topic, use 'gfm live' or the launch file.")
-    if kind is Kind.DETECTIONS:
-        raise SourceError(f"{name} holds detections, not pictures: add it to a season with 'gfm survey'.")
+    if kind in {Kind.DETECTIONS, Kind.COUNTS}:
+        raise SourceError(f"{name} holds {kind.name.lower()}, not pictures: add it to a season with 'gfm survey'.")
     # The readers of video and bags are slow to import, and a folder of photos needs neither.
     if kind is Kind.STREAM:
         from gfm_ros.ingest.live import stream_frames

@@ -22,14 +22,19 @@ def load_crop(name_or_path: str | Path) -> Crop:
     return load_yaml(Crop, locate(name_or_path, folder=_CROPS_FOLDER, suffix=".yaml", kind="crop"))
 
 
+def shipped_crops() -> list[Crop]:
+    """Return every shipped profile, the default first."""
+    names = dict.fromkeys([DEFAULT_CROP, *shipped_names(_CROPS_FOLDER, ".yaml")])
+    return [load_crop(name) for name in names]
+
+
 def shipped_crop_with(stages: Collection[str]) -> Crop:
     """Return the first shipped profile that has all these stages, trying the default first.
 
     Raises:
         ConfigError: None has them all.
     """
-    for name in (DEFAULT_CROP, *shipped_names(_CROPS_FOLDER, ".yaml")):
-        crop = load_crop(name)
+    for crop in shipped_crops():
         if set(stages) <= set(crop.stages):
             return crop
     raise ConfigError(f"No shipped crop has the stages {', '.join(stages)}: name a profile with --crop (crop:=).")

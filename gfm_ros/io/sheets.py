@@ -12,6 +12,10 @@ from zipfile import ZipFile
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.io.text import MAX_TEXT_BYTES, read_text
 
+_WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm"})
+_UNREADABLE_SUFFIXES = frozenset({".xls", ".ods", ".et", ".numbers"})
+TABLE_SUFFIXES = frozenset({".csv", ".tsv"}) | _WORKBOOK_SUFFIXES | _UNREADABLE_SUFFIXES
+"""Of files that are taken for tables. Those that cannot be read are included, so that the user is told what to do."""
 MAX_HEADER_ROW = 30
 """The header is sought in this many rows, which leaves room for titles and notes above it."""
 _DELIMITERS = ",;\t|，"
@@ -43,9 +47,9 @@ def read_sheets(path: Path) -> Iterator[Sheet]:
         ConfigError: The file is damaged, too large, or in another spreadsheet format.
     """
     suffix = path.suffix.lower()
-    if suffix in {".xls", ".ods", ".et", ".numbers"}:
+    if suffix in _UNREADABLE_SUFFIXES:
         raise ConfigError(f"{path} is in a format that cannot be read: save it as .xlsx or CSV.")
-    if suffix in {".xlsx", ".xlsm"}:
+    if suffix in _WORKBOOK_SUFFIXES:
         yield from _read_workbook(path)
     else:
         yield from _read_csv(path)

@@ -126,6 +126,12 @@ def read_table(path: Path, columns: Columns, required: Collection[str], *, keep_
     raise ConfigError(f"{path} has no column headed '{fewest_missing[0].strip()}'. It needs the headers: {needed}")
 
 
+def has_columns(path: Path, columns: Columns) -> bool:
+    """Say whether a CSV or Excel file has a header with all of these columns."""
+    rows = (row for sheet in read_sheets(path) for row in sheet.rows[:MAX_HEADER_ROW])
+    return any(len(find_columns(headers, columns, path)) == len(columns) for headers in rows)
+
+
 def find_columns(headers: Sequence[str], columns: Columns, path: Path) -> dict[str, int]:
     """Return the index among `headers` of each known column that is there.
 

@@ -17,7 +17,7 @@ Row = tuple[Any, ...]
 
 FIRST_COLUMNS = ("tree", "date", "time")
 """How every table starts."""
-_VISIT_COLUMNS = ("frames", "found")
+_VISIT_COLUMNS = ("frames", "found", "by_hand")
 _OBJECT_COLUMNS = ("stage", "confidence", "sightings", "left", "top", "right", "bottom", "source", "frame_id")
 _SIMULATED_COLUMN = "simulated"
 
@@ -88,7 +88,7 @@ class SeasonTables:
             self._tree_cells[name] = [self._text(cell) if isinstance(cell, str) else cell for cell in cells]
 
     def visits(self) -> Table:
-        """Return a row for each tree on each day that it was seen, with a count under each stage."""
+        """Return a row for each visit, by camera or by hand, with a count under each stage."""
         stages = self._counter.store.crop.stages
         stage_columns = _distinct(stages, [*FIRST_COLUMNS, *_VISIT_COLUMNS, _SIMULATED_COLUMN], "stage")
         return self._table([*FIRST_COLUMNS, *stage_columns, *_VISIT_COLUMNS], self._visit_rows())
@@ -133,7 +133,15 @@ class SeasonTables:
 
 def _visit_cells(visit: Visit) -> Row:
     found = sum(visit.counts) if visit.found is None else visit.found
-    return visit.time.date().isoformat(), visit.time.isoformat(), *visit.counts, visit.frames, found
+    found_by_camera = 0 if visit.by_hand else found
+    return (
+        visit.time.date().isoformat(),
+        visit.time.isoformat(),
+        *visit.counts,
+        visit.frames,
+        found_by_camera,
+        visit.by_hand,
+    )
 
 
 def _describe(tree: Tree) -> dict[_ListColumn, str | float]:

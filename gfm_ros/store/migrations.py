@@ -1,6 +1,7 @@
 """The season store's formats. Each migration takes a store to the next format, and a new store goes through them all.
 
-Times are microseconds since 1970 UTC. Days are ISO dates in the season's time zone.
+Times are microseconds since 1970 UTC. Days are ISO dates in the season's time zone. A `wall_clock` is
+what the clock read, for a time that came without an offset: see `Timestamp`.
 """
 
 APPLICATION_ID = int.from_bytes(b"GFMS", "big")
@@ -65,6 +66,9 @@ MIGRATIONS = (
         # Format 2 names a frame's camera only in its source, as CAMERA#NUMBER.
         """UPDATE frames SET camera = substr(source, 1, length(rtrim(source, '0123456789')) - 1)
             WHERE source GLOB '*[0-9]' AND rtrim(source, '0123456789') GLOB '*#'""",
+        """CREATE TABLE hand_counts (
+            tree TEXT NOT NULL, time INTEGER NOT NULL, wall_clock INTEGER, counts TEXT NOT NULL)""",
+        "CREATE INDEX hand_counts_by_tree ON hand_counts (tree, time)",
     ),
 )
 FORMAT = len(MIGRATIONS)

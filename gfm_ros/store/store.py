@@ -14,6 +14,7 @@ from gfm_ros.store.alerts import AlertTable, OutboxTable
 from gfm_ros.store.corrections import CorrectionTable
 from gfm_ros.store.database import Database
 from gfm_ros.store.frames import FrameTable
+from gfm_ros.store.hand_counts import HandCountTable
 from gfm_ros.store.scenes import SceneTable
 from gfm_ros.store.settings import SettingTable
 from gfm_ros.store.trees import TreeTable
@@ -36,7 +37,7 @@ class Store:
         simulated: Simulated data is about to be added.
 
     Raises:
-        StoreError: The file cannot be used, or these settings do not fit the frames that it holds. Nothing is changed.
+        StoreError: The file cannot be used, or these settings do not fit what it holds. Nothing is changed.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class Store:
         self.settings = SettingTable(self._database)
         self.trees = TreeTable(self._database)
         self.corrections = CorrectionTable(self._database)
+        self.hand_counts = HandCountTable(self._database)
         self.weather = WeatherTable(self._database)
         self.alerts = AlertTable(self._database)
         self.outbox = OutboxTable(self._database)
@@ -86,13 +88,13 @@ class Store:
         """Mark the store as holding simulated data, or real.
 
         Raises:
-            StoreError: It holds frames of the other kind.
+            StoreError: It holds evidence of the other kind.
         """
         origin = "simulated" if simulated else "real"
         held = self.settings.get("origin")
         if held == origin:
             return
-        if self._has_frames():
+        if self._has_evidence():
             raise StoreError(
                 f"{self.path} holds {held} data, and this is {origin}. The two never share a store: name another. "
                 "All that a model of rendered cones sees counts as simulated."
@@ -117,9 +119,14 @@ class Store:
         return from_microseconds(microseconds).astimezone(self.zone)
 
     def latest_time(self) -> datetime | None:
-        """Return when the latest frame was taken."""
-        time = self.frames.latest_time()
-        return self.local_time(time) if time else None
+        """Return the time of the latest frame or hand count."""
+        times = [time for time in (self.frames.latest_time(), self.hand_counts.latest_time()) if time is not None]
+        return self.local_time(max(times)) if times else None
+
+    def known_trees(self) -> set[str]:
+        """Return every tree that is listed, or was ever named by a frame, surveyed, or counted by hand."""
+        named = self.frames.named_trees(time_limit(None))
+        return {*self.trees.all(), *named, *self.scenes.surveyed_trees(), *self.hand_counts.trees()}
 
     def _load(self, crop: Crop | None, timezone: str, trees: TreeList | None, simulated: bool) -> None:
         """Read the season's settings, and store those that were given."""
@@ -127,7 +134,7 @@ class Store:
         stored_zone = self.settings.get("timezone")
         if not (crop := crop or stored_crop):
             raise StoreError(f"{self.path} holds no season yet.")
-        if stored_crop and self._has_frames():
+        if stored_crop and self._has_evidence():
             self._require_same_season(stored_crop, stored_zone, crop, timezone or stored_zone)
 
         self._use_crop(crop)
@@ -161,8 +168,8 @@ class Store:
         self.frames = FrameTable(self._database, crop.stages)
         self.scenes = SceneTable(self._database, len(crop.stages))
 
-    def _has_frames(self) -> bool:
-        return self._database.row("SELECT 1 FROM frames LIMIT 1") is not None
+    def _has_evidence(self) -> bool:
+        return self._database.row("SELECT 1 FROM frames UNION ALL SELECT 1 FROM hand_counts LIMIT 1") is not None
 
 
 def crop_in(path: Path) -> Crop | None:

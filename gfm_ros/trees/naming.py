@@ -74,7 +74,7 @@ class TreeNamer:
         """Return the trees that these QR codes name. Other codes, such as those on sacks and signs, are ignored."""
         if not self._listed:
             return [text for text in texts if len(text) <= _MAX_TAG_CHARACTERS and _LIKE_AN_ID.fullmatch(text)]
-        names = [self._find_listed(text) for text in texts]
+        names = [self.find_listed(text) for text in texts]
         return [name for name in names if name]
 
     def check_duplicate_folder(self, capture: Capture, tree: str) -> str | None:
@@ -92,19 +92,19 @@ class TreeNamer:
             return None
         return f"in '{path}' count for the same tree as '{first_path}'; rename one if it is not"
 
-    def _name_from_list(self, capture: Capture) -> str | Unnamed:
-        candidates = [capture.tree] if capture.tree else reversed(capture.folders)
-        for candidate in candidates:
-            if name := self._find_listed(candidate):
-                return name
-        given = capture.tree or "/".join(capture.folders)
-        return Unnamed(f"'{given}' is not on the tree list")
-
-    def _find_listed(self, name: str) -> str | None:
+    def find_listed(self, name: str) -> str | None:
         """Return a name as the tree list spells it, or None if it is not listed."""
         if name in self._listed:
             return name
         return self._listed_by_casefold.get(name.strip().casefold())
+
+    def _name_from_list(self, capture: Capture) -> str | Unnamed:
+        candidates = [capture.tree] if capture.tree else reversed(capture.folders)
+        for candidate in candidates:
+            if name := self.find_listed(candidate):
+                return name
+        given = capture.tree or "/".join(capture.folders)
+        return Unnamed(f"'{given}' is not on the tree list")
 
 
 def _name_from_folders(folders: Sequence[str]) -> str | Unnamed:

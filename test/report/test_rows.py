@@ -40,7 +40,8 @@ def test_a_visit_and_its_objects_as_rows(store, counter):
     Recorder(counter).record_all([seen((1, 2, 0), "T10", id="a"), seen((0, 0, 1), "T2", day(2), id="b")])
     with Season(store.path) as season:
         later = {"tree": "T2", "date": "2027-04-03", "time": "2027-04-03T09:00:00+08:00", "simulated": False}
-        assert season.visits()[0] == later | {"immature": 0, "mature": 0, "overripe": 1, "frames": 1, "found": 1}
+        counts = {"immature": 0, "mature": 0, "overripe": 1}
+        assert season.visits()[0] == later | counts | {"frames": 1, "found": 1, "by_hand": False}
         box = {"left": 0, "top": 0, "right": 9, "bottom": 9, "source": "a.jpg", "frame_id": "b"}
         assert season.objects()[0] == later | box | {"stage": "overripe", "confidence": 1, "sightings": 1}
         assert [row["stage"] for row in season.objects()[1:]] == ["immature", "mature", "mature"]
