@@ -1,5 +1,6 @@
-"""The forms in which callers may give paths, days and times, and their conversion to the one that is used inside."""
+"""The forms in which callers may give paths, days, times and amounts, and their conversion to those used inside."""
 
+import math
 import os
 from collections.abc import Iterable
 from datetime import date, datetime, tzinfo
@@ -41,11 +42,30 @@ def as_day(day: Day) -> date:
     return day if isinstance(day, date) else parse_day(day)
 
 
+def as_stated_time(time: Time) -> datetime:
+    """Return a time with an offset only if it was given one, raising `ConfigError` if the text is not a time."""
+    if isinstance(time, datetime):
+        return time
+    return parse_time(time.isoformat() if isinstance(time, date) else time)
+
+
 def as_time(time: Time, zone: tzinfo) -> datetime:
     """Return a time in `zone`, raising `ConfigError` if the text is not one."""
-    if isinstance(time, datetime):
-        return in_zone(time, zone)
-    return parse_time(time.isoformat() if isinstance(time, date) else time, zone)
+    try:
+        return in_zone(as_stated_time(time), zone)
+    except OverflowError as error:
+        raise ConfigError(f"'{time}' is not a time: its year is out of range.") from error
+
+
+def as_amount(amount: float) -> float:
+    """Return an amount, raising `ConfigError` unless it is a finite number of at least zero."""
+    try:
+        number = float(amount)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise ConfigError(f"'{amount}' is not an amount: give a number of 0 or more, without its unit.")
+    return number
 
 
 def new_folder(path: PathLike) -> Path:

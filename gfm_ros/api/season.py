@@ -9,7 +9,18 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from gfm_ros.alerts.alerts import Alert, Announcer
 from gfm_ros.alerts.outbox import Outbox
-from gfm_ros.api.arguments import Day, PathLike, Paths, Time, as_day, as_path, as_paths, as_time
+from gfm_ros.api.arguments import (
+    Day,
+    PathLike,
+    Paths,
+    Time,
+    as_amount,
+    as_day,
+    as_path,
+    as_paths,
+    as_stated_time,
+    as_time,
+)
 from gfm_ros.api.corrections import find_frames, require_known_tree
 from gfm_ros.api.notify import NotifyResult, run_notify
 from gfm_ros.api.survey import SurveyResult, SurveySources, run_survey
@@ -17,8 +28,8 @@ from gfm_ros.core.crop import Crop
 from gfm_ros.core.errors import ConfigError, ModelError
 from gfm_ros.core.progress import Progress, no_progress
 from gfm_ros.core.site import Site
-from gfm_ros.core.times import utc_now
-from gfm_ros.core.tree import TreeList
+from gfm_ros.core.times import EPOCH, MAX_YEAR, utc_now
+from gfm_ros.core.tree import TreeList, natural_order
 from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.field_counts import CalibrationResult, calibrate
 from gfm_ros.counting.recorder import Recorder
@@ -33,7 +44,7 @@ from gfm_ros.observe.cluster import RayCluster
 from gfm_ros.report.rows import SeasonTables
 from gfm_ros.report.status import TreeStatus, as_json, tree_status
 from gfm_ros.store.corrections import Correction
-from gfm_ros.store.store import Store
+from gfm_ros.store.store import Store, time_limit
 from gfm_ros.trees.tree_lists import read_trees
 from gfm_ros.weather.sources import import_weather, update_weather
 
@@ -247,6 +258,18 @@ class Season:
         return SeasonTables(self._counter, self._until(at)).objects().records()
 
     @_operation
+    def collections(self, at: Time | None = None) -> list[dict[str, Any]]:
+        """Return a row for each collection up to `at`, with `tree`, `date`, `time` and `amount`, by tree and time."""
+        collections = self._store.corrections.collections(time_limit(self._until(at)))
+        rows = []
+        for tree in sorted(collections, key=natural_order):
+            for collection in collections[tree]:
+                time = collection.time.astimezone(self.timezone)
+                day = time.date().isoformat()
+                rows.append({"tree": tree, "date": day, "time": time.isoformat(), "amount": collection.amount})
+        return rows
+
+    @_operation
     def report(self, folder: PathLike, *, at: Time | None = None, language: str = "en") -> Path:
         """Write the page for growers, the trees as CSV, GeoJSON and KML, and `visits.csv` and `objects.csv`.
 
@@ -322,6 +345,34 @@ class Season:
         """Take back `set_state`."""
         require_known_tree(self._store, tree)
         self._store.corrections.clear_state(tree)
+
+    @_operation
+    def record_collection(self, tree: str, amount: float | None = None, at: Time | None = None) -> None:
+        """Record that a tree was collected, in place of any record of it on the same local day.
+
+        Args:
+            tree: A tree that is listed, or has been surveyed.
+            amount: How much, in any unit that you keep to.
+            at: When. A day alone means its end, and the default is now.
+
+        Raises:
+            ConfigError: The tree is unknown, or the amount is not a finite number of 0 or more.
+        """
+        require_known_tree(self._store, tree)
+        amount = None if amount is None else as_amount(amount)
+        self._store.corrections.set_collection(tree, amount, _time_of_record(at), self.timezone)
+
+    @_operation
+    def clear_collection(self, tree: str) -> datetime:
+        """Take back a tree's latest collection, and return its time.
+
+        Raises:
+            ConfigError: The tree has none.
+        """
+        time = self._store.corrections.clear_collection(tree)
+        if not time:
+            raise ConfigError(f"No collection of tree '{tree}' is recorded.")
+        return time.astimezone(self.timezone)
 
     @_operation
     def clear_hand_count(self, tree: str, date: Day) -> None:
@@ -424,6 +475,14 @@ class Season:
         frame_ids = find_frames(self._store, os.fspath(photo))
         self._counter.correct(frame_ids, correction)
         return len(frame_ids)
+
+
+def _time_of_record(at: Time | None) -> datetime:
+    """Return the time of something that a grower tells the season, as they stated it, or else the present."""
+    time = as_stated_time(at) if at else utc_now()
+    if not EPOCH.year <= time.year <= MAX_YEAR:
+        raise ConfigError(f"The year of '{at}' is not from {EPOCH.year} to {MAX_YEAR}.")
+    return time
 
 
 def _as_site(site: PathLike | Site | None) -> Site:

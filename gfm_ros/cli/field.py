@@ -19,6 +19,9 @@ _CORRECTIONS = (
     {"photo", "undo"},
     {"tree", "state"},
     {"tree", "undo"},
+    {"tree", "collected"},
+    {"tree", "collected", "amount"},
+    {"tree", "collected", "undo"},
     {"tree", "counted", "undo"},
 )
 """The sets of options that `gfm correct` takes together, besides `--at`."""
@@ -67,20 +70,34 @@ def correct(
     tree: Annotated[str | None, Option(help="The tree that the photo shows, or that the correction is about.")] = None,
     exclude: Annotated[bool, Option("--exclude", help="Leave the photo out.")] = False,
     state: Annotated[str | None, Option(help="early, approaching, open, closing or closed, as you found it.")] = None,
+    collected: Annotated[bool, Option("--collected", help="The tree was collected, now or --at a time.")] = False,
+    amount: Annotated[float | None, Option(help="How much was collected, in your own unit.")] = None,
     counted: Annotated[str | None, Option(metavar="DAY", help="With --undo: the day of a hand count.")] = None,
     at: options.At = None,
     undo: _Undo = False,
 ) -> None:
-    """Exclude a photo or count it for another tree; set a tree's state; or take back a hand count."""
+    """Exclude a photo or count it for another tree; set a tree's state or record its collection; or take one back."""
     from gfm_ros.api.season import SETTABLE_STATES, Season
 
-    values = {"photo": photo, "tree": tree, "exclude": exclude, "state": state, "counted": counted, "undo": undo}
+    values = {
+        "photo": photo,
+        "tree": tree,
+        "exclude": exclude,
+        "state": state,
+        "counted": counted,
+        "undo": undo,
+        "collected": collected,
+        "amount": amount is not None,
+    }
     given = {name for name, value in values.items() if value}
     if given not in _CORRECTIONS or (state and state not in SETTABLE_STATES):
         raise ConfigError(
-            "Give --photo with one of --exclude, --tree and --undo; or --tree with --undo, with --counted DAY --undo, "
-            f"or with a --state of {', '.join(SETTABLE_STATES)}."
+            "Give --photo with one of --exclude, --tree and --undo; or --tree with one of --undo, "
+            "--collected [--amount X | --undo], --counted DAY --undo, "
+            f"and a --state of {', '.join(SETTABLE_STATES)}."
         )
+    if collected and undo and at:
+        raise ConfigError("--collected --undo takes back the tree's latest collection: leave out --at.")
     with Season(store_path) as season:
         if photo and tree:
             print(f"{season.assign_photo(photo, tree)} frames: now count for {tree}.")
@@ -91,6 +108,11 @@ def correct(
         elif tree and state:
             season.set_state(tree, state, at=at)
             print(f"{tree}: {state}.")
+        elif tree and collected and undo:
+            print(f"{tree}: the collection of {season.clear_collection(tree):%Y-%m-%d} is taken back.")
+        elif tree and collected:
+            season.record_collection(tree, amount, at)
+            print(f"{tree}: collected.")
         elif tree and counted:
             season.clear_hand_count(tree, counted)
             print(f"{tree}: the hand count of {counted} is taken back.")

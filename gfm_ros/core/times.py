@@ -57,16 +57,13 @@ def from_iso(text: str) -> datetime:
     return datetime.fromisoformat(text.replace("Z", "+00:00"))
 
 
-def parse_time(text: str, zone: tzinfo) -> datetime:
-    """Read an ISO 8601 time, or raise `ConfigError`.
-
-    A time without an offset is taken to be in `zone`. A day without a time means the end of that day.
-    """
+def parse_time(text: str) -> datetime:
+    """Read an ISO 8601 time, with an offset or without, or raise `ConfigError`. A day alone means its end."""
     if len(text) <= len("YYYY-MM-DD"):
-        return datetime.combine(parse_day(text), time.max, zone)
+        return datetime.combine(parse_day(text), time.max)
     try:
-        return in_zone(from_iso(text), zone)
-    except (ValueError, OverflowError) as error:
+        return from_iso(text)
+    except ValueError as error:
         raise ConfigError(
             f"'{text}' is not a time: write it as 2027-04-08T09:00, with an offset or without."
         ) from error

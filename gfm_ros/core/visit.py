@@ -1,8 +1,9 @@
-"""What was seen of one tree on one local day."""
+"""What was seen of one tree on one local day, and what was collected from it."""
 
 import math
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 _Z_95 = 1.959964
 """The standard normal quantile for a two-sided 95% interval."""
@@ -50,6 +51,15 @@ class Visit:
         sample_size = self.effective_objects(likeness)
         total = sum(self.counts)
         return [_wilson_interval(count / total, sample_size) for count in self.counts]
+
+
+class Collection(NamedTuple):
+    """A grower's record that a tree was collected."""
+
+    time: datetime
+    """With a zone."""
+    amount: float | None
+    """In the grower's own unit, if they gave one."""
 
 
 def _wilson_interval(share: float, sample_size: float) -> tuple[float, float]:

@@ -1,12 +1,13 @@
-"""The `corrections` and `verdicts` tables: what a grower has said about frames and about trees.
+"""The `corrections`, `verdicts` and `collections` tables: what a grower has said about frames and about trees.
 
 They are kept apart from the frames, so that importing the same photos again does not undo them.
 """
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import NamedTuple
 
-from gfm_ros.core.times import from_microseconds, to_microseconds
+from gfm_ros.core.times import day_bounds, from_microseconds, in_zone, to_microseconds, to_timestamp
+from gfm_ros.core.visit import Collection
 from gfm_ros.store.database import Database
 
 
@@ -18,7 +19,7 @@ class Correction(NamedTuple):
 
 
 class CorrectionTable:
-    """Corrections by frame id, and states set by hand by tree."""
+    """Corrections by frame id, and by tree the states that were set by hand and the collections."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -47,3 +48,28 @@ class CorrectionTable:
     def clear_state(self, tree: str) -> None:
         """Remove the state that a grower gave a tree."""
         self._database.write("DELETE FROM verdicts WHERE tree = ?", [tree])
+
+    def collections(self, until: int) -> dict[str, list[Collection]]:
+        """Return each tree's collections up to a time, oldest first. Their times are in UTC."""
+        query = "SELECT tree, time, amount FROM collections WHERE time <= ? ORDER BY tree, time"
+        collections: dict[str, list[Collection]] = {}
+        for tree, time, amount in self._database.rows(query, [until]):
+            collections.setdefault(tree, []).append(Collection(from_microseconds(time), amount))
+        return collections
+
+    def set_collection(self, tree: str, amount: float | None, time: datetime, zone: tzinfo) -> None:
+        """Store a collection in place of the tree's on the same day in `zone`. A time with no offset is in `zone`."""
+        start, end = day_bounds(in_zone(time, zone).date(), zone)
+        with self._database.transaction(write=True) as sql:
+            sql.execute("DELETE FROM collections WHERE tree = ? AND time >= ? AND time < ?", [tree, start, end])
+            sql.execute("INSERT INTO collections VALUES (?, ?, ?, ?)", [tree, *to_timestamp(time, zone), amount])
+
+    def clear_collection(self, tree: str) -> datetime | None:
+        """Remove a tree's latest collection and return its time, or None if it has none."""
+        with self._database.transaction(write=True) as sql:
+            query = "SELECT rowid, time FROM collections WHERE tree = ? ORDER BY time DESC LIMIT 1"
+            latest = self._database.row(query, [tree])
+            if not latest:
+                return None
+            sql.execute("DELETE FROM collections WHERE rowid = ?", [latest["rowid"]])
+        return from_microseconds(latest["time"])

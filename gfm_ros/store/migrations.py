@@ -69,6 +69,8 @@ MIGRATIONS = (
         """CREATE TABLE hand_counts (
             tree TEXT NOT NULL, time INTEGER NOT NULL, wall_clock INTEGER, counts TEXT NOT NULL)""",
         "CREATE INDEX hand_counts_by_tree ON hand_counts (tree, time)",
+        "CREATE TABLE collections (tree TEXT NOT NULL, time INTEGER NOT NULL, wall_clock INTEGER, amount REAL)",
+        "CREATE INDEX collections_by_tree ON collections (tree, time)",
     ),
 )
 FORMAT = len(MIGRATIONS)
