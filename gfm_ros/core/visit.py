@@ -1,7 +1,7 @@
 """What was seen of one tree on one local day, and what was collected from it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ class Visit:
     """How many objects the camera found, if `counts` are calibrated."""
     by_hand: bool = False
     """A person counted it. It has no frames, and is never calibrated."""
+    day: str = field(default="", compare=False)
+    """The local day that it counts for, in ISO form. A pass that crosses midnight counts for the day that it began."""
 
     @property
     def objects(self) -> int:

@@ -2,7 +2,15 @@
 
 from dataclasses import replace
 
-from gfm_ros.counting.registration import needs_keyframe, pose_of, register_to_keyframes, register_to_previous
+from gfm_ros.counting.passes import Passes, sightings_in
+from gfm_ros.counting.registration import (
+    MAX_KEYFRAMES,
+    needs_keyframe,
+    previous_period,
+    register_to_keyframes,
+    register_to_previous,
+)
+from gfm_ros.counting.regrouping import merge_scenes, regroup_scenes
 from gfm_ros.counting.scene import Scene, View
 from gfm_ros.counting.scene_cache import SceneCache
 from gfm_ros.counting.transform import Similarity2D
@@ -12,13 +20,6 @@ from gfm_ros.store.frames import RegisteredFrame, StoredFrame
 from gfm_ros.store.store import Store
 from gfm_ros.trees.assignment import TreeAssigner
 
-MAX_KEYFRAMES = 24
-"""A still is matched against this many earlier ones of its visit, which bounds its cost."""
-_MAX_VIDEO_GAP_US = 1_000_000
-"""A camera's frame follows the one before if they are no farther apart."""
-_MAX_BURST_GAP_US = 500_000
-"""Photos that are no farther apart are a burst, and are followed as a video is."""
-
 
 class ObjectCounter:
     """Registers each new frame to a scene of overlapping frames, and keeps that scene's tallies in the store."""
@@ -27,6 +28,7 @@ class ObjectCounter:
         self.store = store
         self._assigner: TreeAssigner | None = None
         self._scenes = SceneCache(store, self.assigner)
+        self._passes = Passes(store)
 
     def assigner(self) -> TreeAssigner:
         """Return what assigns objects to the store's trees."""
@@ -40,33 +42,43 @@ class ObjectCounter:
         self._assigner = None
 
     def add(self, frame: StoredFrame) -> View:
-        """Store a new frame, count its objects, and return what it showed."""
+        """Store a new frame, count its objects, and return what it showed.
+
+        The frame comes with its local day, and gets the day before if it carries on a pass from then.
+        """
         store, observation = self.store, frame.observation
         with store.transaction(write=True):
             correction = store.corrections.of_frame(observation.capture.id)
             excluded = correction is not None and correction.tree is None
             usable = not (excluded or observation.features.blurred)
-            previous = self._previous(frame) if usable else None
-            frame = replace(frame, follows=previous is not None)
-            corrected = replace(frame, tree=correction.tree) if correction and correction.tree else frame
+            corrected = _as_corrected(frame, correction)
             view = make_view(corrected, self.assigner())
+            sightings = sightings_in(corrected, view) if self._passes.is_near_midnight(frame.time) else []
+            if sightings:
+                frame = replace(frame, day=self._passes.day_of(frame.time, sightings))
+            previous = store.frames.previous(frame, *previous_period(frame)) if usable else None
+            frame = replace(frame, follows=previous is not None)
+            view = replace(view, day=frame.day, follows=frame.follows)
 
             poses, is_keyframe = self._register(frame, view, previous) if usable else ({}, False)
             number, scene, pose = self._join_scenes(poses, observation.model)
             stored_pose = pose.rotation_scale, pose.translation
             store.frames.insert(replace(frame, scene=number, pose=stored_pose, keyframe=is_keyframe))
             self._scenes.save(number, scene, scene.add(view, pose) if usable else ())
+            self._passes.add(observation.capture.id, sightings)
         return view
 
-    def update(self, frame: StoredFrame) -> None:
-        """Store a frame's new tree, time or camera pose. Its scene is counted again when it is next read."""
+    def update(self, frame: StoredFrame) -> str:
+        """Store a frame's new tree, time or camera pose, and return its day. It is counted again when next read."""
         with self.store.transaction(write=True):
             self.store.frames.update(frame)
             self.store.scenes.mark_stale(frame.scene)
+            return self._choose_day(frame.observation.capture.id)
 
     def remove(self, frame: StoredFrame) -> None:
         """Take a frame out of the store. Its scene is counted again when it is next read."""
         with self.store.transaction(write=True):
+            self._passes.remove(frame.observation.capture.id)
             self.store.frames.delete(frame.observation.capture.id)
             self.store.scenes.mark_stale(frame.scene)
 
@@ -76,23 +88,45 @@ class ObjectCounter:
             for frame_id in frame_ids:
                 self.store.corrections.set_frame(frame_id, correction)
                 if frame := self.store.frames.get(frame_id):
+                    self._choose_day(frame_id)
                     self.store.scenes.mark_stale(frame.scene)
             self.recount_stale()
 
     def recount_stale(self) -> None:
-        """Count again the scenes whose frames have changed."""
-        if not self.store.scenes.stale():
+        """Count again the scenes whose frames have changed, after regrouping any that have moved to another day."""
+        store = self.store
+        if not (store.settings.get("days_stale") or store.frames.any_moved() or store.scenes.stale()):
             return
-        with self.store.transaction(write=True, derived=True):
-            for number in self.store.scenes.stale():
+        with store.transaction(write=True, derived=True):
+            if store.settings.get("days_stale"):
+                self._choose_all_days()
+            regroup_scenes(store, self._scenes, self.assigner())
+            for number in store.scenes.stale():
                 self._scenes.get(number)
 
-    def _previous(self, frame: StoredFrame) -> RegisteredFrame | None:
-        """Return the frame before this one in its video or burst."""
-        if frame.observation.capture.camera:
-            return self.store.frames.previous(frame, frame.time - _MAX_VIDEO_GAP_US, frame.time)
-        # Photos with the very same time are no burst: undated ones all get noon.
-        return self.store.frames.previous(frame, frame.time - _MAX_BURST_GAP_US, frame.time - 1)
+    def _choose_all_days(self) -> None:
+        self.reload()  # It may be another process that changed what the days depend on.
+        self.store.sightings.clear()
+        for frame_id, time, day in self.store.frames.times():
+            if self._passes.is_near_midnight(time):
+                self._choose_day(frame_id)
+            elif (new_day := self._passes.day_of(time, ())) != day:
+                self.store.frames.move_to_day(frame_id, new_day)
+        self.store.settings.set("days_stale", "")
+
+    def _choose_day(self, frame_id: str) -> str:
+        """Work out again a stored frame's day, which is returned, and the days of the frames that depend on it."""
+        frame = self.store.frames.get(frame_id)
+        assert frame
+        sightings = []
+        if self._passes.is_near_midnight(frame.time):
+            corrected = _as_corrected(frame, self.store.corrections.of_frame(frame_id))
+            sightings = sightings_in(corrected, make_view(corrected, self.assigner()))
+        self._passes.remove(frame_id)
+        day = self._passes.day_of(frame.time, sightings)
+        self.store.frames.move_to_day(frame_id, day)
+        self._passes.add(frame_id, sightings)
+        return day
 
     def _register(
         self, frame: StoredFrame, view: View, previous: RegisteredFrame | None
@@ -117,12 +151,9 @@ class ObjectCounter:
             return self.store.scenes.create(model), Scene(len(self.store.crop.stages)), Similarity2D()
         (number, pose), *others = poses.items()
         for other, pose_in_other in others:
-            self._merge(other, number, pose.compose(pose_in_other.inverse()))
+            merge_scenes(self.store, other, number, pose.compose(pose_in_other.inverse()))
         return number, self._scenes.take(number), pose
 
-    def _merge(self, source: int, target: int, source_to_target: Similarity2D) -> None:
-        for frame in self.store.frames.registered_to(source):
-            pose = source_to_target.compose(pose_of(frame))
-            self.store.frames.move_to_scene(frame.number, target, (pose.rotation_scale, pose.translation))
-        self.store.scenes.mark_stale(source)
-        self.store.scenes.mark_stale(target)
+
+def _as_corrected(frame: StoredFrame, correction: Correction | None) -> StoredFrame:
+    return replace(frame, tree=correction.tree) if correction and correction.tree else frame

@@ -30,6 +30,8 @@ class Entry:
 
     camera: str
     time: datetime
+    day: date
+    """Of its visit: the day before that of `time`, if it carries on a pass that began before midnight."""
     changed: bool
     """The season's evidence is not as it was."""
     trees: frozenset[str]
@@ -114,7 +116,15 @@ class Recorder:
             self.added += 1
         self._note_problems(observation, view, name)
         trees = frozenset({view.facing, *view.trees} - {""})
-        return Entry(capture.camera, taken, True, trees, tree is not None, stored.tree if stored else None)
+        return Entry(
+            capture.camera,
+            taken,
+            date.fromisoformat(view.day),
+            True,
+            trees,
+            tree is not None,
+            stored.tree if stored else None,
+        )
 
     def record_all(self, observations: Iterable[Observation]) -> None:
         """Record all of the observations, or none if one of them raises an error."""
@@ -131,14 +141,13 @@ class Recorder:
         moved = (tree, to_microseconds(taken)) != (stored.tree, stored.time)
         # The pose changes when the user corrects the camera's mount. It matters only where it picks the tree.
         reposed = not tree and capture.geometry.intrinsics and _pose(capture) != _pose(stored.observation.capture)
+        day = stored.day
         if moved or reposed:
             observation = _with_pose_of(capture, stored.observation) if reposed else stored.observation
-            day = taken.date().isoformat()
-            self._counter.update(
-                replace(stored, observation=observation, tree=tree, time=to_microseconds(taken), day=day)
-            )
+            day = self._counter.update(replace(stored, observation=observation, tree=tree, time=to_microseconds(taken)))
         self.repeated += 1
-        return Entry(capture.camera, taken, moved, frozenset([tree] if tree else []), tree is not None, stored.tree)
+        trees = frozenset([tree] if tree else [])
+        return Entry(capture.camera, taken, date.fromisoformat(day), moved, trees, tree is not None, stored.tree)
 
     def _choose_time(self, capture: Capture, stored: StoredFrame | None, arrived: datetime | None) -> datetime | None:
         """Return the frame's time in the season's zone."""

@@ -10,6 +10,12 @@ from gfm_ros.counting.scene import Scene, View, moved
 from gfm_ros.counting.transform import Similarity2D
 from gfm_ros.store.frames import RegisteredFrame, StoredFrame
 
+MAX_KEYFRAMES = 24
+"""A still is matched against this many earlier ones of its visit, which bounds its cost."""
+_MAX_VIDEO_GAP_US = 1_000_000
+"""A camera's frame follows the one before if they are no farther apart."""
+_MAX_BURST_GAP_US = 500_000
+"""Photos that are no farther apart are a burst, and are followed as a video is."""
 _REFINE_RADIUS = 0.03
 """How far the boxes may shift a pose that the keypoints gave: about ten pixels of a thumbnail."""
 _SEARCH_RADIUS = 0.15
@@ -21,6 +27,14 @@ _KEYFRAME_SPACING = 0.3
 def pose_of(frame: RegisteredFrame | StoredFrame) -> Similarity2D:
     """Return the transform from a stored frame to its scene."""
     return Similarity2D(*frame.pose)
+
+
+def previous_period(frame: StoredFrame) -> tuple[int, int]:
+    """Return the earliest and the latest time of a frame that this one could follow in a video or a burst."""
+    if frame.observation.capture.camera:
+        return frame.time - _MAX_VIDEO_GAP_US, frame.time
+    # Photos with the very same time are no burst: undated ones all get noon.
+    return frame.time - _MAX_BURST_GAP_US, frame.time - 1
 
 
 def register_to_previous(view: View, thumbnail: bytes, previous: RegisteredFrame, scene: Scene) -> Similarity2D | None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gfm_ros.counting.transform import Similarity2D
 
 Key = tuple[str, str]
-"""A tree, empty for none, and a local day."""
+"""A tree, empty for none, and the day of a visit."""
 
 LOOKS = 8
 """Frames from one standpoint that are used. Hovering on adds nothing."""
@@ -46,6 +46,11 @@ class View:
     """How far its word on trees outweighs other frames'."""
     follows: bool = False
     """It is the next frame of a video, and so lies more exactly than a still."""
+
+    @property
+    def by_tag(self) -> bool:
+        """Whether a tag in the frame named its tree."""
+        return self.weight > 1
 
 
 @dataclass
@@ -116,7 +121,7 @@ class Scene:
             tally = self.tallies[self._keys[self._number(key)]]
             tally.frames, tally.time = tally.frames + 1, max(tally.time, view.time)
 
-        if (shown != self._shown and view.weight > 1) or moved(self._standpoint, pose, view.extent) > _STANDPOINT:
+        if (shown != self._shown and view.by_tag) or moved(self._standpoint, pose, view.extent) > _STANDPOINT:
             self._standpoint, self._looks, self._shown = pose, 0, shown
         self._looks += 1
         if len(self._latest) == 1:

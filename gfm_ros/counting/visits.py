@@ -40,7 +40,9 @@ def read_visits(
     hand_counts = store.hand_counts.until(time_limit(until), tree)
     for name, time, counts in hand_counts:
         crowding = min(sum(counts), _OBJECTS_PER_SHOOT)
-        visits.setdefault(name, []).append(Visit(store.local_time(time.instant), 0, counts, crowding, by_hand=True))
+        local_time = store.local_time(time.instant)
+        visit = Visit(local_time, 0, counts, crowding, by_hand=True, day=local_time.date().isoformat())
+        visits.setdefault(name, []).append(visit)
     for name in {count.tree for count in hand_counts}:
         visits[name].sort(key=attrgetter("time"))
     return visits
@@ -76,8 +78,9 @@ def _camera_visits(counter: ObjectCounter, tree: str | None, until: datetime | N
         found = [None] * len(counts)
 
     columns = (totals.times.tolist(), totals.frames.tolist(), counts.astype(int).tolist(), totals.crowding.tolist())
+    rows = zip(totals.trees, totals.days, *columns, found, strict=True)
     visits: dict[str, list[Visit]] = {}
-    for name, time, frames, by_stage, crowding, objects in zip(totals.trees, *columns, found, strict=True):
-        visit = Visit(counter.store.local_time(time), frames, tuple(by_stage), crowding, objects)
+    for name, day, time, frames, by_stage, crowding, objects in rows:
+        visit = Visit(counter.store.local_time(time), frames, tuple(by_stage), crowding, objects, day=day)
         visits.setdefault(name, []).append(visit)
     return visits

@@ -60,7 +60,7 @@ def _photos(trees: Sequence[TreeOverview], store: Store) -> Iterator[Photo | Non
     for tree in trees:
         seen, example = tree.status.seen, None
         if seen and used_bytes < MAX_PHOTO_BYTES:
-            example = store.frames.example_of(tree.status.tree, seen.date().isoformat(), to_microseconds(seen))
+            example = store.frames.example_of(tree.status.tree, to_microseconds(seen))
         if not example:
             yield None
             continue

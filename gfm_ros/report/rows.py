@@ -134,14 +134,7 @@ class SeasonTables:
 def _visit_cells(visit: Visit) -> Row:
     found = sum(visit.counts) if visit.found is None else visit.found
     found_by_camera = 0 if visit.by_hand else found
-    return (
-        visit.time.date().isoformat(),
-        visit.time.isoformat(),
-        *visit.counts,
-        visit.frames,
-        found_by_camera,
-        visit.by_hand,
-    )
+    return visit.day, visit.time.isoformat(), *visit.counts, visit.frames, found_by_camera, visit.by_hand
 
 
 def _describe(tree: Tree) -> dict[_ListColumn, str | float]:

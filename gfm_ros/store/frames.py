@@ -19,6 +19,8 @@ _LOOK_BACK_FRAMES = 32
 _POSE_COLUMNS = "turn_x, turn_y, shift_x, shift_y"
 _REGISTERED = f"SELECT seq, scene, keyframe, thumbnail, {_POSE_COLUMNS} FROM frames LEFT JOIN pictures USING (seq)"
 _SAME_VISIT = "tree IS :tree AND day = :day AND model = :model"
+_MOVED = "frames INDEXED BY moved_frames WHERE moved_from IS NOT NULL"
+"""Frames whose day has changed since their scenes were last regrouped. `moved_from` is the day that they had then."""
 _USABLE = """SELECT frames.*, corrections.tree AS corrected_tree FROM frames LEFT JOIN corrections ON frame = id
     WHERE NOT blurred AND (frame IS NULL OR corrected_tree IS NOT NULL)"""
 
@@ -34,6 +36,7 @@ class StoredFrame:
     time: int
     """Microseconds since 1970."""
     day: str
+    """Of its visit: the local day on which its pass began."""
     scene: int = 0
     pose: Pose = (1, 0)
     follows: bool = False
@@ -106,6 +109,58 @@ class FrameTable:
         statement = f"UPDATE frames SET (scene, {_POSE_COLUMNS}) = (?, ?, ?, ?, ?) WHERE seq = ?"
         self._database.write(statement, [scene, *_pose_columns(pose).values(), number])
 
+    def move_to_day(self, frame_id: str, day: str) -> bool:
+        """Give a frame another visit's day, and mark it as moved. Return False if it has that day already."""
+        statement = """UPDATE frames SET moved_from = coalesce(moved_from, day), day = :day
+            WHERE id = :id AND day != :day"""
+        with self._database.transaction(write=True) as sql:
+            return sql.execute(statement, {"id": frame_id, "day": day}).rowcount > 0
+
+    def any_moved(self) -> bool:
+        """Say whether any frame is marked as moved."""
+        return self._database.row(f"SELECT 1 FROM {_MOVED} LIMIT 1") is not None
+
+    def scenes_with_moved(self) -> list[tuple[int, str]]:
+        """Return each scene that has a moved frame, and its detector."""
+        return [(scene, model) for scene, model in self._database.rows(f"SELECT DISTINCT scene, model FROM {_MOVED}")]
+
+    def moved_keyframes(self) -> list[str]:
+        """Return the ids of the moved keyframes, oldest first."""
+        return [frame_id for (frame_id,) in self._database.rows(f"SELECT id FROM {_MOVED} AND keyframe ORDER BY time")]
+
+    def first_of_scenes_beside_moved(self) -> list[str]:
+        """Return the id of the first sharp frame of each scene in the visits that frames moved to, oldest first."""
+        query = f"""SELECT id, min(time) AS start FROM (SELECT DISTINCT tree, day FROM {_MOVED}) AS visits
+            CROSS JOIN frames ON frames.tree IS visits.tree AND frames.day = visits.day
+            WHERE NOT blurred GROUP BY scene ORDER BY start"""
+        return [frame_id for frame_id, _ in self._database.rows(query)]
+
+    def keyframes_new_to(self, frame: StoredFrame, count: int) -> list[RegisteredFrame]:
+        """Return the keyframes nearest in time to a moved frame that share its visit now, and did not before."""
+        query = f"""{_REGISTERED} WHERE {_SAME_VISIT} AND keyframe AND scene != :scene
+            AND coalesce(moved_from, day) != (SELECT moved_from FROM frames WHERE id = :id)
+            ORDER BY abs(time - :time) LIMIT :count"""
+        wanted = {"id": frame.observation.capture.id, "scene": frame.scene, "time": frame.time, "count": count}
+        return [_registered_frame(row) for row in self._database.rows(query, _visit_of(frame) | wanted)]
+
+    def clear_moved(self) -> None:
+        """Record that the scenes have been regrouped."""
+        self._database.write(f"UPDATE frames SET moved_from = NULL WHERE seq IN (SELECT seq FROM {_MOVED})")
+
+    def days_of(self, scene: int) -> list[str]:
+        """Return the days of a scene's frames, in order."""
+        query = "SELECT DISTINCT day FROM frames WHERE scene = ? ORDER BY day"
+        return [day for (day,) in self._database.rows(query, [scene])]
+
+    def split_scene(self, scene: int, day: str, new_scene: int) -> None:
+        """Move a scene's frames of one day to a new scene, with the poses that they have."""
+        self._database.write("UPDATE frames SET scene = ? WHERE scene = ? AND day = ?", [new_scene, scene, day])
+
+    def thumbnail(self, frame_id: str) -> bytes:
+        """Return a frame's thumbnail, which is empty if none is kept."""
+        query = "SELECT thumbnail FROM frames JOIN pictures USING (seq) WHERE id = ?"
+        return self._database.value(query, [frame_id]) or b""
+
     def previous(self, frame: StoredFrame, earliest: int, latest: int) -> RegisteredFrame | None:
         """Return the last sharp frame between two times from the same visit, camera and detector as `frame`."""
         query = f"""{_REGISTERED} WHERE seq = (
@@ -141,14 +196,18 @@ class FrameTable:
         for _, rows in groupby(self._database.rows(f"{_USABLE} ORDER BY scene, seq"), itemgetter("scene")):
             yield [self._corrected_frame(row) for row in rows]
 
-    def example_of(self, tree: str, day: str, until: int) -> Observation | None:
-        """Return a frame of a visit, with its pictures: the last that pose or a tag assigned, or else the fullest."""
+    def example_of(self, tree: str, seen: int) -> Observation | None:
+        """Return a frame, with its pictures, of the tree's visit whose last frame was taken at the time `seen`.
+
+        It is the last that pose or a tag assigned, or else the fullest.
+        """
         query = """SELECT frames.*, thumbnail, close_ups FROM tallies
             JOIN frames USING (scene) JOIN pictures USING (seq) LEFT JOIN corrections ON frame = id
-            WHERE tallies.tree = :tree AND tallies.day = :day AND frames.time <= min(tallies.time, :until)
+            WHERE tallies.tree = :tree AND frames.time <= min(tallies.time, :seen)
+            AND tallies.day = (SELECT day FROM tallies WHERE tree = :tree AND time = :seen)
             AND iif(frame IS NULL, coalesce(frames.tree, :tree), corrections.tree) = :tree
             ORDER BY iif(frames.tree IS NULL, frames.time, length(detections)) DESC LIMIT 1"""
-        row = self._database.row(query, {"tree": tree, "day": day, "until": until})
+        row = self._database.row(query, {"tree": tree, "seen": seen})
         if not row:
             return None
         return from_columns(row, self._stages, thumbnail=row["thumbnail"], close_ups=row["close_ups"])
@@ -162,6 +221,14 @@ class FrameTable:
         """Return the trees that frames up to a time were named for, whether those frames were usable or not."""
         query = "SELECT DISTINCT tree FROM frames WHERE tree IS NOT NULL AND time <= ?"
         return {tree for (tree,) in self._database.rows(query, [until])}
+
+    def any_unnamed(self) -> bool:
+        """Say whether any frame was named for no tree."""
+        return self._database.row("SELECT 1 FROM frames WHERE tree IS NULL LIMIT 1") is not None
+
+    def times(self) -> list[tuple[str, int, str]]:
+        """Return every frame's id, time and day, oldest first."""
+        return [tuple(row) for row in self._database.rows("SELECT id, time, day FROM frames ORDER BY time")]
 
     def latest_time(self) -> int | None:
         """Return the time of the latest frame."""

@@ -71,6 +71,14 @@ MIGRATIONS = (
         "CREATE INDEX hand_counts_by_tree ON hand_counts (tree, time)",
         "CREATE TABLE collections (tree TEXT NOT NULL, time INTEGER NOT NULL, wall_clock INTEGER, amount REAL)",
         "CREATE INDEX collections_by_tree ON collections (tree, time)",
+        "ALTER TABLE frames ADD moved_from TEXT",
+        "CREATE INDEX moved_frames ON frames (tree, day) WHERE moved_from IS NOT NULL",
+        """CREATE TABLE sightings (
+            subject TEXT, time INTEGER, decides INTEGER NOT NULL, frame TEXT,
+            PRIMARY KEY (subject, time, frame)) WITHOUT ROWID""",
+        "CREATE INDEX sightings_by_frame ON sightings (frame)",
+        # Earlier formats cut every pass at midnight.
+        "INSERT INTO settings SELECT 'days_stale', 'yes' FROM frames LIMIT 1",
     ),
 )
 FORMAT = len(MIGRATIONS)

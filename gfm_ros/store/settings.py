@@ -4,7 +4,7 @@ from typing import Literal
 
 from gfm_ros.store.database import Database
 
-Name = Literal["crop", "timezone", "origin", "calibration", "alerts_sent", "digest_day"]
+Name = Literal["crop", "timezone", "origin", "calibration", "days_stale", "alerts_sent", "digest_day"]
 
 
 class SettingTable:

@@ -17,6 +17,7 @@ from gfm_ros.store.frames import FrameTable
 from gfm_ros.store.hand_counts import HandCountTable
 from gfm_ros.store.scenes import SceneTable
 from gfm_ros.store.settings import SettingTable
+from gfm_ros.store.sightings import SightingTable
 from gfm_ros.store.trees import TreeTable
 from gfm_ros.store.weather import WeatherTable
 
@@ -57,6 +58,7 @@ class Store:
         self.trees = TreeTable(self._database)
         self.corrections = CorrectionTable(self._database)
         self.hand_counts = HandCountTable(self._database)
+        self.sightings = SightingTable(self._database)
         self.weather = WeatherTable(self._database)
         self.alerts = AlertTable(self._database)
         self.outbox = OutboxTable(self._database)
@@ -149,9 +151,15 @@ class Store:
         # Which tree an object is on depends on the list, and on the size of the crop's objects.
         if trees is not None and trees != self.trees.all():
             self.trees.replace(trees)
-            self.scenes.mark_unnamed_stale()
+            self._reassign_unnamed()
         elif stored_crop and stored_crop.object_mm != crop.object_mm:
-            self.scenes.mark_unnamed_stale()
+            self._reassign_unnamed()
+
+    def _reassign_unnamed(self) -> None:
+        """Have the frames that name no tree assigned again. Their trees decide which passes they are part of."""
+        self.scenes.mark_unnamed_stale()
+        if self.frames.any_unnamed():
+            self.settings.set("days_stale", "yes")
 
     def _require_same_season(self, stored_crop: Crop, stored_zone: str, crop: Crop, zone: str) -> None:
         """Thresholds and the tree list may change in mid-season; the stages and the zone may not."""

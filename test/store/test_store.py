@@ -40,7 +40,7 @@ def test_order_and_repeats_change_nothing(frames, random):
 
 def test_a_visit_is_a_local_day(counter):
     midnight = datetime(2027, 4, 8, 16, tzinfo=timezone.utc)
-    times = [midnight - timedelta(minutes=1), midnight, datetime(2027, 4, 9, 23, 30)]
+    times = [midnight - timedelta(hours=1), midnight, datetime(2027, 4, 9, 23, 30)]
     Recorder(counter).record_all([seen([1, 0, 0], time=time) for time in times])
     assert counts(counter) == {"T1": [(1, 0, 0), (2, 0, 0)]}
 
