@@ -84,14 +84,16 @@ class Season:
         path: The file.
         crop: A shipped crop (`torreya`, `strawberry` or `pitaya`) or a YAML profile. A new season needs one. Later,
             it replaces the stored thresholds, and must have the same stages.
-        timezone: The orchard's zone, such as `Asia/Shanghai`. A new season's default is this machine's.
+        timezone: The orchard's zone, such as `Asia/Shanghai` or `+08:00`. A season that is never given one takes the
+            first UTC offset that a frame states, and this machine's zone until then. Another zone for an existing
+            season regroups its visits: times that came without an offset keep their reading of the clock.
         trees: A tree list, as CSV, Excel, GeoJSON or KML, in place of any that is stored.
         trees_crs: That list's coordinates: `wgs84`, `gcj02`, or a code such as `EPSG:4549`.
         simulated: Simulated data is coming, so refuse a store of real data now and not at the first frame.
 
     Raises:
         ConfigError: The crop, zone or tree list is wrong. No file is made or changed.
-        StoreError: There is no season at `path` and no crop was named, or the season has other stages or another zone.
+        StoreError: There is no season at `path` and no crop was named, or the season has other stages.
 
     Example:
         >>> import gfm_ros
@@ -338,7 +340,7 @@ class Season:
         if state not in SETTABLE_STATES:
             raise ConfigError(f"'{state}' is not a state: choose from {', '.join(SETTABLE_STATES)}.")
         require_known_tree(self._store, tree)
-        self._store.corrections.set_state(tree, SETTABLE_STATES[state], self._until(at) or utc_now())
+        self._store.corrections.set_state(tree, SETTABLE_STATES[state], _time_of_record(at), self.timezone)
 
     @_operation
     def clear_state(self, tree: str) -> None:

@@ -116,7 +116,7 @@ def run_survey(
 ) -> SurveyResult:
     """Record all the sources: see `Season.survey`."""
     count_rows = sources.count_rows(store.crop)
-    with store.transaction(write=True):
+    with recorder.transaction():
         counts = record_counts(store, count_rows)
         if sources.observations:
             recorder.record_all(progress(sources.observations, desc="Importing", total=len(sources.observations)))
@@ -135,6 +135,8 @@ def run_survey(
         summary = "Frames: %d added, %d already in the season, %d unreadable."
         _LOG.info(summary, recorder.added, recorder.repeated, len(unreadable))
     notes = [f"{count} frames {note}." for note, count in recorder.notes.items()]
+    if recorder.zone_note:
+        notes.append(recorder.zone_note)
     for note in notes:
         _LOG.warning("%s", note)
     if recorder.undated:

@@ -23,6 +23,7 @@ _CORRECTIONS = (
     {"tree", "collected", "amount"},
     {"tree", "collected", "undo"},
     {"tree", "counted", "undo"},
+    {"timezone"},
 )
 """The sets of options that `gfm correct` takes together, besides `--at`."""
 _Undo = Annotated[bool, Option("--undo", help="Take it back.")]
@@ -73,10 +74,13 @@ def correct(
     collected: Annotated[bool, Option("--collected", help="The tree was collected, now or --at a time.")] = False,
     amount: Annotated[float | None, Option(help="How much was collected, in your own unit.")] = None,
     counted: Annotated[str | None, Option(metavar="DAY", help="With --undo: the day of a hand count.")] = None,
+    timezone: Annotated[
+        str | None, Option(metavar="ZONE", help="Change the orchard's zone, as to Asia/Shanghai or +08:00.")
+    ] = None,
     at: options.At = None,
     undo: _Undo = False,
 ) -> None:
-    """Exclude a photo or count it for another tree; set a tree's state or record its collection; or take one back."""
+    """Exclude or reassign a photo, set a tree's state, record a collection, or change the time zone."""
     from gfm_ros.api.season import SETTABLE_STATES, Season
 
     values = {
@@ -88,18 +92,21 @@ def correct(
         "undo": undo,
         "collected": collected,
         "amount": amount is not None,
+        "timezone": timezone,
     }
     given = {name for name, value in values.items() if value}
     if given not in _CORRECTIONS or (state and state not in SETTABLE_STATES):
         raise ConfigError(
             "Give --photo with one of --exclude, --tree and --undo; or --tree with one of --undo, "
             "--collected [--amount X | --undo], --counted DAY --undo, "
-            f"and a --state of {', '.join(SETTABLE_STATES)}."
+            f"and a --state of {', '.join(SETTABLE_STATES)}; or --timezone alone."
         )
     if collected and undo and at:
         raise ConfigError("--collected --undo takes back the tree's latest collection: leave out --at.")
-    with Season(store_path) as season:
-        if photo and tree:
+    with Season(store_path, timezone=timezone) as season:
+        if timezone:
+            print(f"The season's time zone is {season.timezone}.")
+        elif photo and tree:
             print(f"{season.assign_photo(photo, tree)} frames: now count for {tree}.")
         elif photo and exclude:
             print(f"{season.exclude_photo(photo)} frames: excluded.")

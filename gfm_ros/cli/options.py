@@ -27,5 +27,8 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(min=0, help="Chooses the simulated orchard.")]
 Day = Annotated[str | None, Option(metavar="DAY", help="The day (YYYY-MM-DD) of frames that carry no capture time.")]
 Zone = Annotated[
-    str | None, Option(metavar="ZONE", help="Such as Asia/Shanghai. Default: the store's, or this machine's.")
+    str | None,
+    Option(
+        metavar="ZONE", help="Such as Asia/Shanghai or +08:00. Default: the store's, the frames' or this machine's."
+    ),
 ]

@@ -12,7 +12,7 @@ SOURCE_VARIABLE = "GFM_STREAM_URL"
 
 class _Timing(StrictModel):
     timezone: str = ""
-    """The orchard's zone, such as Asia/Shanghai. Empty: the store's, or this machine's for a new store."""
+    """The orchard's zone, such as Asia/Shanghai. Empty: the store's, the frames' or this machine's."""
     lossless: bool = False
     """Treat a topic as a replay: keep every frame and follow the recording's time. Files always are."""
 
@@ -53,6 +53,8 @@ class CameraSettings(_Timing, Rig):
     """The tree that every frame shows, unless a tree id topic says otherwise. It wins over folder names."""
     rate: float = Field(0.0, ge=0, le=1000)
     """Frames a second at which files are played. 0: as fast as they are detected."""
+    stamp_timezone: str = ""
+    """The zone in which a time with no offset is stamped on messages, unless timezone is set. Empty: the store's."""
     seed: int = Field(0, ge=0, le=2**31 - 1)
     """Chooses the simulated orchard."""
 

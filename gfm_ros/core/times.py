@@ -1,5 +1,6 @@
 """Time zones and timestamps."""
 
+import re
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -10,6 +11,10 @@ EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 NOON = time(12)
 """The time of day given to evidence of which only the day is known."""
 _MICROSECOND = timedelta(microseconds=1)
+_OFFSET = re.compile(r"(UTC|GMT)?(?P<sign>[+-])(?P<hours>\d\d?)(:?(?P<minutes>[0-5]\d))?", re.ASCII)
+"""Such as +08:00, +0530 or UTC+8."""
+_MAX_OFFSET = timedelta(hours=14)
+"""No place's clocks are farther from UTC."""
 _MIN_YEAR = 2001
 """A clock that was never set counts up from 1970, 1980 or 2000."""
 MAX_YEAR = 2200
@@ -37,11 +42,33 @@ def machine_zone() -> str:
 
 
 def parse_zone(name: str) -> tzinfo:
-    """Return the time zone with this IANA name, or raise `ConfigError`."""
+    """Return the zone with this IANA name or UTC offset, or raise `ConfigError`. Its `str` can be parsed again."""
+    if match := _OFFSET.fullmatch(name):
+        size = timedelta(hours=int(match["hours"]), minutes=int(match["minutes"] or 0))
+        if zone := _offset_zone(-size if match["sign"] == "-" else size):
+            return zone
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-        raise ConfigError(f"'{name}' is not a time zone: use a name such as Asia/Shanghai or UTC.") from error
+        raise ConfigError(
+            f"'{name}' is not a time zone: use a name such as Asia/Shanghai or UTC, or an offset such as +08:00."
+        ) from error
+
+
+def stated_zone(moment: datetime) -> tzinfo | None:
+    """Return the offset that a time states, as a zone. UTC gives None, since bags and videos use it everywhere."""
+    offset = moment.utcoffset()
+    return _offset_zone(offset) if offset else None
+
+
+def _offset_zone(offset: timedelta) -> tzinfo | None:
+    """Return a zone with a name like +08:00, or None if no place has such an offset."""
+    total_minutes, rest = divmod(abs(offset), timedelta(minutes=1))
+    if rest or abs(offset) > _MAX_OFFSET:
+        return None
+    hours, minutes = divmod(total_minutes, 60)
+    sign = "-" if offset < timedelta(0) else "+"
+    return timezone(offset, f"{sign}{hours:02}:{minutes:02}")
 
 
 def parse_day(text: str) -> date:

@@ -1,7 +1,8 @@
 """Enter observations in a season: give each its tree and time, count nothing twice, and note any problem."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
@@ -10,9 +11,9 @@ import numpy as np
 from gfm_ros.core.capture import Capture
 from gfm_ros.core.crop import Crop
 from gfm_ros.core.detections import Detections
-from gfm_ros.core.errors import ModelError
+from gfm_ros.core.errors import GfmError, ModelError
 from gfm_ros.core.observation import Observation
-from gfm_ros.core.times import NOON, in_zone, to_microseconds
+from gfm_ros.core.times import NOON, from_microseconds, in_zone, to_timestamp
 from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.scene import View
 from gfm_ros.counting.visits import read_calibration
@@ -55,7 +56,7 @@ class Recorder:
         repeated: Frames that were stored already.
         undated: Frames that were left out for want of a time.
         notes: Endings for the sentence "These frames ...", with the number of frames that each is about.
-        latest: The time of the latest frame that it was given.
+        zone_note: A sentence that says which zone the season took from these frames, if it took one.
     """
 
     def __init__(self, counter: ObjectCounter, *, day: date | None = None, redate: bool = False) -> None:
@@ -63,13 +64,19 @@ class Recorder:
         self.repeated = 0
         self.undated = 0
         self.notes: Counter[str] = Counter()
-        self.latest: datetime | None = None
+        self.zone_note = ""
+        self._latest: datetime | None = None
         self._counter = counter
         self._store = counter.store
-        self._default_time = datetime.combine(day, NOON, self._store.zone) if day else None
+        self._default_time = datetime.combine(day, NOON) if day else None
         self._redate = redate
         self._calibration = read_calibration(self._store)
         self._distance_note = ""
+
+    @property
+    def latest(self) -> datetime | None:
+        """The time of the latest frame that it was given."""
+        return in_zone(self._latest, self._store.zone) if self._latest else None
 
     def needs_detection(self, capture: Capture, model: str) -> bool:
         """Say whether a frame must be detected in with `model`. If not, this call has recorded or refused it."""
@@ -95,12 +102,12 @@ class Recorder:
         """
         capture = observation.capture
         observation = _in_crop_order(observation, self._store.crop)
-        with self._store.transaction(write=True):
+        with self.transaction():
             stored = self._store.frames.get(capture.id)
             if stored and _same_result(stored.observation, observation):
                 return self._record_again(capture, stored)
-            taken = self._choose_time(capture, stored, arrived)
-            if not taken:
+            stated = self._choose_time(capture, stored, arrived)
+            if not stated:
                 self.undated += 1
                 return None
             name = self._choose_tree(capture, stored)
@@ -108,7 +115,10 @@ class Recorder:
             self._store.claim_origin(simulated=capture.simulated)
             if stored:
                 self._counter.remove(stored)
-            view = self._counter.add(StoredFrame(observation, tree, to_microseconds(taken), taken.date().isoformat()))
+            time, wall_clock = to_timestamp(stated, self._store.zone)
+            taken = self._store.local_time(time)
+            frame = StoredFrame(observation, tree, time, taken.date().isoformat(), wall_clock=wall_clock)
+            view = self._counter.add(frame)
 
         if stored:
             self.repeated += 1
@@ -128,44 +138,63 @@ class Recorder:
 
     def record_all(self, observations: Iterable[Observation]) -> None:
         """Record all of the observations, or none if one of them raises an error."""
-        with self._store.transaction(write=True):
+        with self.transaction():
             for observation in observations:
                 self.record(observation)
 
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Make all of the block happen, or none of it. The zone is read again before it, and after a rollback."""
+        try:
+            with self._store.transaction(write=True):
+                self._store.reload_zone()
+                yield
+        except (GfmError, KeyboardInterrupt):
+            self._store.reload_zone()
+            raise
+
     def _record_again(self, capture: Capture, stored: StoredFrame) -> Entry:
         """Give a stored frame the tree, time and camera pose that it has now come with."""
-        taken = self._choose_time(capture, stored, None)
-        assert taken
+        stated = self._choose_time(capture, stored, None)
+        assert stated
+        time, wall_clock = to_timestamp(stated, self._store.zone)
         name = self._choose_tree(capture, stored)
         tree = name if isinstance(name, str) else None
-        moved = (tree, to_microseconds(taken)) != (stored.tree, stored.time)
+        moved = (tree, time) != (stored.tree, stored.time)
         # The pose changes when the user corrects the camera's mount. It matters only where it picks the tree.
         reposed = not tree and capture.geometry.intrinsics and _pose(capture) != _pose(stored.observation.capture)
         day = stored.day
-        if moved or reposed:
+        if moved or reposed or wall_clock != stored.wall_clock:
             observation = _with_pose_of(capture, stored.observation) if reposed else stored.observation
-            day = self._counter.update(replace(stored, observation=observation, tree=tree, time=to_microseconds(taken)))
+            day = self._counter.update(
+                replace(stored, observation=observation, tree=tree, time=time, wall_clock=wall_clock)
+            )
         self.repeated += 1
         trees = frozenset([tree] if tree else [])
+        taken = self._store.local_time(time)
         return Entry(capture.camera, taken, date.fromisoformat(day), moved, trees, tree is not None, stored.tree)
 
     def _choose_time(self, capture: Capture, stored: StoredFrame | None, arrived: datetime | None) -> datetime | None:
-        """Return the frame's time in the season's zone."""
-        taken = capture.time or self._time_for_undated(stored, arrived)
-        if not taken:
-            return None
-        taken = in_zone(taken, self._store.zone)
-        self.latest = max(self.latest or taken, taken)
-        return taken
+        """Return the frame's time. It has no zone if it is only a reading of the orchard's clock."""
+        if capture.time and self._store.adopt_zone(capture.time):
+            self.zone_note = (
+                f"The season's time zone is {self._store.zone}, going by the UTC offset of {capture.source}. "
+                "'gfm correct --timezone' changes it."
+            )
+        stated = capture.time or self._time_for_undated(stored, arrived)
+        if stated and (not self.latest or in_zone(stated, self._store.zone) > self.latest):
+            self._latest = stated
+        return stated
 
     def _time_for_undated(self, stored: StoredFrame | None, arrived: datetime | None) -> datetime | None:
         if self._default_time and (self._redate or not stored):
             return self._default_time
         if stored:
-            stored_time = self._store.local_time(stored.time)
-            if self._default_time and stored_time != self._default_time:
+            if self._default_time and self._store.local_time(stored.time).date() == self._default_time.date():
+                return self._default_time
+            if self._default_time:
                 self.notes["were stored before under another date and keep it; 'gfm survey --redate' moves them"] += 1
-            return stored_time
+            return _stated_time(stored)
         if arrived:
             self.notes["carry no capture time and were dated as they arrived; set 'date' if they are older"] += 1
         return arrived
@@ -208,6 +237,13 @@ class Recorder:
             self.notes[f"name no tree and count for none: {name.reason}, and {reason}"] += 1
         elif view.trees:
             self.notes["show objects that could be on several trees or on none; those are kept as unassigned"] += 1
+
+
+def _stated_time(frame: StoredFrame) -> datetime:
+    """Return a stored frame's time as it came: with a zone, or as a reading of a clock."""
+    if frame.wall_clock is None:
+        return from_microseconds(frame.time)
+    return from_microseconds(frame.wall_clock).replace(tzinfo=None)
 
 
 def _in_crop_order(observation: Observation, crop: Crop) -> Observation:

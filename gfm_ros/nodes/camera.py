@@ -37,7 +37,7 @@ class CameraNode(OrchardNode[CameraSettings]):
         self._source_name = full_url if public_url(full_url) == self.settings.source else self.settings.source
         kind = kind_of(self._source_name) if self._source_name else Kind.FILES
         finite = kind in {Kind.FILES, Kind.BAG}
-        self.zone = parse_zone(self.settings.timezone or machine_zone())
+        self.zone = parse_zone(self.settings.timezone or self.settings.stamp_timezone or machine_zone())
         self.frame_queue = FrameQueue(lossless=finite or self.settings.lossless, finite=finite)
         self.topics: TopicSource | None = None
         self._frames = 0

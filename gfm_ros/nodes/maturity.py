@@ -167,6 +167,10 @@ class MaturityNode(OrchardNode[MaturitySettings]):
         return self._recorder.notes + Counter({undated: self._recorder.undated})
 
     def _log_new_notes(self) -> None:
+        zone_note = self._recorder.zone_note
+        if zone_note and zone_note not in self._logged_notes:
+            self._logged_notes.add(zone_note)
+            self.log.info(zone_note)
         for note in sorted(self._notes().keys() - self._logged_notes):
             self._logged_notes.add(note)
             self.log.warning(f"Some frames {note}.")

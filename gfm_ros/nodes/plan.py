@@ -54,18 +54,14 @@ def make_plan(given: Mapping[str, str], scratch: Path) -> Plan:
             environment[SOURCE_VARIABLE] = arguments.source
         detector = Detector.load(parameters["model"], backend=arguments.backend, device=arguments.device)
         if arguments.role == "all":
-            parameters |= _plan_season(arguments, detector, parameters["timezone"], scratch)
+            parameters |= _plan_season(arguments, detector, scratch)
     return Plan(_PARTS[arguments.role], arguments.namespace, parameters, environment)
 
 
 def _plan_source(arguments: LaunchArguments) -> dict[str, Any]:
     """Return the parameters that follow from the kind of source."""
     if not arguments.source:
-        return {
-            "model": arguments.model or simulation.MODEL,
-            "timezone": arguments.timezone or simulation.TIMEZONE,
-            "lossless": True,
-        }
+        return {"model": arguments.model or simulation.MODEL, "lossless": True}
     kind = kind_of(arguments.source)
     if kind is Kind.STREAM:
         # Anyone on the DDS domain can read parameters, so a stream's password goes by the environment.
@@ -73,22 +69,27 @@ def _plan_source(arguments: LaunchArguments) -> dict[str, Any]:
     return {"lossless": True} if kind in {Kind.FILES, Kind.BAG} else {}
 
 
-def _plan_season(arguments: LaunchArguments, detector: Detector, timezone: str, scratch: Path) -> dict[str, str]:
-    """Start the store, which finds any clash now, and return its path and zone as parameters."""
+def _plan_season(arguments: LaunchArguments, detector: Detector, scratch: Path) -> dict[str, str]:
+    """Start the store, which finds any clash now, and return its path and zone as parameters.
+
+    The zone is not passed on as `timezone`, which the maturity node would store as if the user had given it.
+    """
     simulated = detector.info.simulated or not arguments.source
     store, crop = _choose_store(arguments, detector.stages, scratch / "season.db" if simulated else None)
     crop.require_model(detector.stages)
     trees = None if arguments.source else simulation.SimulatedSeason(seed=arguments.seed).tree_list()
+    starts_simulation = not (arguments.source or store.exists())
+    timezone = arguments.timezone or (simulation.TIMEZONE if starts_simulation else "")
     with Season(store, crop=crop, timezone=timezone, trees=trees, simulated=simulated) as season:
-        return {"store": str(store), "timezone": str(season.timezone)}
+        return {"store": str(store), "stamp_timezone": arguments.stamp_timezone or str(season.timezone)}
 
 
 def _plan_ground_station(arguments: LaunchArguments) -> dict[str, str]:
     """Do as `_plan_season` does, for a station that need not have the model."""
     stages = Detector.load(arguments.model).stages if arguments.model else ()
     store, crop = _choose_store(arguments, stages, None)
-    with Season(store, crop=crop, timezone=arguments.timezone) as season:
-        return {"store": str(store), "timezone": str(season.timezone)}
+    Season(store, crop=crop, timezone=arguments.timezone).close()
+    return {"store": str(store)}
 
 
 def _choose_store(arguments: LaunchArguments, stages: Collection[str], temporary: Path | None) -> tuple[Path, Crop]:

@@ -3,10 +3,10 @@
 They are kept apart from the frames, so that importing the same photos again does not undo them.
 """
 
-from datetime import datetime, tzinfo
+from datetime import datetime, timezone, tzinfo
 from typing import NamedTuple
 
-from gfm_ros.core.times import day_bounds, from_microseconds, in_zone, to_microseconds, to_timestamp
+from gfm_ros.core.times import day_bounds, from_microseconds, in_zone, to_timestamp
 from gfm_ros.core.visit import Collection
 from gfm_ros.store.database import Database
 
@@ -41,9 +41,9 @@ class CorrectionTable:
         rows = self._database.rows("SELECT tree, state, time FROM verdicts WHERE time <= ?", [until])
         return {tree: (state, from_microseconds(time)) for tree, state, time in rows}
 
-    def set_state(self, tree: str, state: int, time: datetime) -> None:
-        """Store the state in which a grower found a tree."""
-        self._database.write("REPLACE INTO verdicts VALUES (?, ?, ?)", [tree, int(state), to_microseconds(time)])
+    def set_state(self, tree: str, state: int, time: datetime, zone: tzinfo = timezone.utc) -> None:
+        """Store the state in which a grower found a tree. A time with no offset is in `zone`."""
+        self._database.write("REPLACE INTO verdicts VALUES (?, ?, ?, ?)", [tree, int(state), *to_timestamp(time, zone)])
 
     def clear_state(self, tree: str) -> None:
         """Remove the state that a grower gave a tree."""

@@ -43,6 +43,8 @@ class StoredFrame:
     """It is the next frame of a video."""
     keyframe: bool = False
     """Later frames of its visit are matched against it."""
+    wall_clock: int | None = None
+    """As in `Timestamp`."""
 
 
 class RegisteredFrame(NamedTuple):
@@ -247,6 +249,7 @@ class FrameTable:
             _pose(row),
             bool(row["follows"]),
             bool(row["keyframe"]),
+            row["wall_clock"],
         )
 
 
@@ -256,6 +259,7 @@ def _columns(frame: StoredFrame) -> dict[str, Any]:
         **_pose_columns(frame.pose),
         "tree": frame.tree,
         "time": frame.time,
+        "wall_clock": frame.wall_clock,
         "day": frame.day,
         "scene": frame.scene,
         "follows": frame.follows,

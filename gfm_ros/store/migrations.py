@@ -79,6 +79,7 @@ MIGRATIONS = (
         "CREATE INDEX sightings_by_frame ON sightings (frame)",
         # Earlier formats cut every pass at midnight.
         "INSERT INTO settings SELECT 'days_stale', 'yes' FROM frames LIMIT 1",
+        *(f"ALTER TABLE {table} ADD wall_clock INTEGER" for table in ("frames", "verdicts")),
     ),
 )
 FORMAT = len(MIGRATIONS)

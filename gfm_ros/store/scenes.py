@@ -62,6 +62,11 @@ class SceneTable:
         unnamed = "SELECT scene FROM frames WHERE tree IS NULL"
         self._database.write(f"UPDATE scenes SET version = {STALE} WHERE scene IN ({unnamed})")
 
+    def mark_wall_clock_stale(self) -> None:
+        """Mark every scene with a frame whose time depends on the season's zone."""
+        zoneless = "SELECT scene FROM frames WHERE wall_clock IS NOT NULL"
+        self._database.write(f"UPDATE scenes SET version = {STALE} WHERE scene IN ({zoneless})")
+
     def stale(self) -> list[int]:
         """Return the scenes that must be counted again."""
         return [scene for (scene,) in self._database.rows(f"SELECT scene FROM scenes WHERE version = {STALE}")]

@@ -4,7 +4,9 @@ from typing import Literal
 
 from gfm_ros.store.database import Database
 
-Name = Literal["crop", "timezone", "origin", "calibration", "days_stale", "alerts_sent", "digest_day"]
+Name = Literal[
+    "crop", "timezone", "timezone_assumed", "origin", "calibration", "days_stale", "alerts_sent", "digest_day"
+]
 
 
 class SettingTable:

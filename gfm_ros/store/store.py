@@ -1,14 +1,14 @@
 """The season store: its tables, and the crop, trees and time zone that give them meaning."""
 
 from contextlib import AbstractContextManager, closing
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from gfm_ros.core.crop import Crop
 from gfm_ros.core.errors import StoreError
-from gfm_ros.core.times import from_microseconds, machine_zone, parse_zone, to_microseconds
+from gfm_ros.core.times import from_microseconds, machine_zone, parse_zone, stated_zone, to_microseconds
 from gfm_ros.core.tree import TreeList
 from gfm_ros.store.alerts import AlertTable, OutboxTable
 from gfm_ros.store.corrections import CorrectionTable
@@ -19,6 +19,7 @@ from gfm_ros.store.scenes import SceneTable
 from gfm_ros.store.settings import SettingTable
 from gfm_ros.store.sightings import SightingTable
 from gfm_ros.store.trees import TreeTable
+from gfm_ros.store.wall_clocks import reinterpret_wall_clocks
 from gfm_ros.store.weather import WeatherTable
 
 _END_OF_TIME_US = 2**62
@@ -33,13 +34,16 @@ class Store:
     Args:
         path: The SQLite file.
         crop: The profile to use from now on. With one, a store is started if there is none.
-        timezone: The orchard's zone. A new store's default is this machine's.
+        timezone: The orchard's zone from now on. A new store assumes this machine's, until `adopt_zone` learns it.
         trees: The tree list to use from now on.
         simulated: Simulated data is about to be added.
 
     Raises:
         StoreError: The file cannot be used, or these settings do not fit what it holds. Nothing is changed.
     """
+
+    zone: tzinfo
+    """The zone in which days are counted."""
 
     def __init__(
         self,
@@ -106,7 +110,30 @@ class Store:
     def reload_settings(self) -> None:
         """Take up a profile or a zone that another process may have stored."""
         self._use_crop(_read_crop(self._database) or self.crop)
-        self.zone = parse_zone(self.settings.get("timezone"))
+        self.reload_zone()
+
+    def reload_zone(self) -> None:
+        """Take up the stored zone, which another process or a rollback may have changed."""
+        name = self.settings.get("timezone")
+        if name != str(self.zone):
+            self.zone = parse_zone(name)
+
+    def adopt_zone(self, time: datetime) -> bool:
+        """Take the zone from a capture time, if the store has only assumed one and the time states an offset.
+
+        The assumed zone stays if it has that offset, since a named zone also knows about summer time.
+
+        Returns:
+            Whether this call settled the zone.
+        """
+        if not (time.utcoffset() and self.settings.get("timezone_assumed")):
+            return False
+        stated = stated_zone(time)
+        if not stated:
+            return False
+        agrees = time.astimezone(self.zone).utcoffset() == time.utcoffset()
+        self._set_zone(self.zone if agrees else stated)
+        return True
 
     def data_version(self) -> int:
         """Return a number that changes whenever another connection has written."""
@@ -137,14 +164,17 @@ class Store:
         if not (crop := crop or stored_crop):
             raise StoreError(f"{self.path} holds no season yet.")
         if stored_crop and self._has_evidence():
-            self._require_same_season(stored_crop, stored_zone, crop, timezone or stored_zone)
+            self._require_same_stages(stored_crop, crop)
 
         self._use_crop(crop)
         self.zone = parse_zone(timezone or stored_zone or machine_zone())
         if crop != stored_crop:
             self.settings.set("crop", crop.model_dump_json())
-        if str(self.zone) != stored_zone:
+        if timezone:
+            self._set_zone(self.zone)
+        elif not stored_zone:
             self.settings.set("timezone", str(self.zone))
+            self.settings.set("timezone_assumed", "yes")
         if simulated:
             self.claim_origin(simulated=True)
 
@@ -155,21 +185,31 @@ class Store:
         elif stored_crop and stored_crop.object_mm != crop.object_mm:
             self._reassign_unnamed()
 
+    def _set_zone(self, zone: tzinfo) -> None:
+        """Count days in this zone from now on. The stored frames are regrouped when they are next read."""
+        with self.transaction(write=True):
+            if str(zone) != self.settings.get("timezone"):
+                reinterpret_wall_clocks(self._database, zone)
+                self.scenes.mark_wall_clock_stale()
+                if self._has_evidence():
+                    self.settings.set("days_stale", "yes")
+            self.settings.set("timezone", str(zone))
+            self.settings.set("timezone_assumed", "")
+        self.zone = zone
+
     def _reassign_unnamed(self) -> None:
         """Have the frames that name no tree assigned again. Their trees decide which passes they are part of."""
         self.scenes.mark_unnamed_stale()
         if self.frames.any_unnamed():
             self.settings.set("days_stale", "yes")
 
-    def _require_same_season(self, stored_crop: Crop, stored_zone: str, crop: Crop, zone: str) -> None:
-        """Thresholds and the tree list may change in mid-season; the stages and the zone may not."""
+    def _require_same_stages(self, stored_crop: Crop, crop: Crop) -> None:
+        """Thresholds, the tree list and the zone may change in mid-season; the stages may not."""
         if crop.stages != stored_crop.stages:
             raise StoreError(
                 f"{self.path} holds a season of {stored_crop.name} ({', '.join(stored_crop.stages)}), "
                 f"not of {crop.name} ({', '.join(crop.stages)}). Name another store."
             )
-        if zone != stored_zone:
-            raise StoreError(f"{self.path} keeps its days in {stored_zone}, not {zone}.")
 
     def _use_crop(self, crop: Crop) -> None:
         self.crop = crop

@@ -98,8 +98,7 @@ def test_simulated_and_real_data_never_share_a_store(store, counter, simulated):
     ("change", "cause"),
     [
         ({"crop": load_crop("strawberry")}, "season of torreya"),
-        ({"timezone": "UTC"}, "Asia/Shanghai"),
-        ({"simulated": True}, "never share"),
+        ({"simulated": True, "timezone": "UTC"}, "never share"),
     ],
 )
 def test_a_season_is_remembered_and_a_refusal_changes_nothing(store, counter, change, cause):
