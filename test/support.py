@@ -121,6 +121,13 @@ def seen(counts, tree="T1", time=day(0), stages=STAGES, **capture):  # noqa: B00
     return Observation(Capture(**about), (640, 480), found, "model")
 
 
+def misdated_copy(photos, folder):
+    """Copy the `photos` fixture, and put one photo's clock a year ahead. Return that photo."""
+    photo = shutil.copytree(photos, folder) / "2027-04-06/T1/001.jpg"
+    photo.write_bytes(photo.read_bytes().replace(b"2027:04:06", b"2028:04:06"))
+    return photo
+
+
 def gradient(width=64, height=48):
     """An image in which every turn, flip and swap of channels shows."""
     y, x = np.mgrid[:height, :width]

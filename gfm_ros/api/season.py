@@ -177,14 +177,15 @@ class Season:
         """Add frames or hand counts to the season. A subfolder, a QR tag or the camera's pose tells a frame's tree.
 
         A frame is known by its content, so nothing counts twice, and an interrupted survey can simply be run again.
-        Frames that cannot be read, and the result's other notes, are also logged as warnings.
+        Frames that cannot be read, and the result's other notes, are also logged as warnings. A few frames that are
+        dated far from the rest are kept but not counted, and the notes name them.
 
         Args:
             sources: One or more photos, folders, videos, bags, detections files or tables of hand counts
                 (`tree,date,<stage>...`). A row replaces its tree's hand count for that day.
             detector: Needed for photos, videos and bags.
             date: The day of frames that carry no capture time.
-            redate: Move such frames to `date` even if they are stored already.
+            redate: Move such frames to `date` even if they are stored already, and any dated far from the rest too.
             rig: A YAML file with the camera's mount, lens and pose topics.
             bag_topic: The image topic to read from a bag that has several.
             cluster: Detect there, and not on this machine.

@@ -38,7 +38,7 @@ class SurveyResult:
             another count of a tree on the same day, is replaced.
         unreadable: A sentence for each frame that could not be read.
         notes: A sentence for each other thing to know, such as frames that name no tree.
-        latest: The time of the latest of the frames and hand counts.
+        latest: The time of the latest of the frames and hand counts, leaving out any dated far from the rest.
     """
 
     added: int
@@ -127,6 +127,8 @@ def run_survey(
         for skipped in _detect_and_record(frames, recorder, detector, cluster):
             _LOG.warning("%s", skipped)
             unreadable.append(str(skipped))
+
+    recorder.finish_batch()
 
     if count_rows:
         summary = "Hand counts: %d added, %d replaced, %d already in the season."

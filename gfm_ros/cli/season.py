@@ -22,7 +22,9 @@ def survey(
     trees: options.Trees = None,
     trees_crs: options.TreesCrs = "",
     date: options.Day = None,
-    redate: Annotated[bool, Option("--redate", help="Move such frames to --date if they are stored already.")] = False,
+    redate: Annotated[
+        bool, Option("--redate", help="Move to --date such frames if stored already, and any dated far from the rest.")
+    ] = False,
     timezone: options.Zone = None,
     bag_topic: options.BagTopic = "",
     rig: options.RigFile = None,

@@ -16,7 +16,7 @@ from gfm_ros.counting.scene_cache import SceneCache
 from gfm_ros.counting.transform import Similarity2D
 from gfm_ros.counting.views import make_view
 from gfm_ros.store.corrections import Correction
-from gfm_ros.store.frames import RegisteredFrame, StoredFrame
+from gfm_ros.store.frames import DateCheck, RegisteredFrame, StoredFrame
 from gfm_ros.store.store import Store
 from gfm_ros.trees.assignment import TreeAssigner
 
@@ -50,7 +50,7 @@ class ObjectCounter:
         with store.transaction(write=True):
             correction = store.corrections.of_frame(observation.capture.id)
             excluded = correction is not None and correction.tree is None
-            usable = not (excluded or observation.features.blurred)
+            usable = not (excluded or observation.features.blurred or frame.date_check is DateCheck.STRAY)
             corrected = _as_corrected(frame, correction)
             view = make_view(corrected, self.assigner())
             sightings = sightings_in(corrected, view) if self._passes.is_near_midnight(frame.time) else []
@@ -69,7 +69,7 @@ class ObjectCounter:
         return view
 
     def update(self, frame: StoredFrame) -> str:
-        """Store a frame's new tree, time or camera pose, and return its day. It is counted again when next read."""
+        """Store a frame's new tree, time, date check or pose, and return its day. It is counted when next read."""
         with self.store.transaction(write=True):
             self.store.frames.update(frame)
             self.store.scenes.mark_stale(frame.scene)

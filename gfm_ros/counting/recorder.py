@@ -13,8 +13,9 @@ from gfm_ros.core.crop import Crop
 from gfm_ros.core.detections import Detections
 from gfm_ros.core.errors import GfmError, ModelError
 from gfm_ros.core.observation import Observation
-from gfm_ros.core.times import NOON, from_microseconds, in_zone, to_timestamp
+from gfm_ros.core.times import to_timestamp
 from gfm_ros.counting.counter import ObjectCounter
+from gfm_ros.counting.dating import FrameDater
 from gfm_ros.counting.scene import View
 from gfm_ros.counting.visits import read_calibration
 from gfm_ros.store.frames import StoredFrame
@@ -44,19 +45,18 @@ class Entry:
 
 
 class Recorder:
-    """Records the frames of one survey, or of one live run.
+    """Records the frames of one survey, or of one live run. Call `finish_batch` when a source ends.
 
     Args:
         counter: Counts into the season's store.
         day: The day of frames that carry no capture time.
-        redate: Move such frames to `day` even if they are stored already.
+        redate: Move such frames to `day` even if they are stored already, and strays too.
 
     Attributes:
         added: Frames that were new.
         repeated: Frames that were stored already.
         undated: Frames that were left out for want of a time.
         notes: Endings for the sentence "These frames ...", with the number of frames that each is about.
-        zone_note: A sentence that says which zone the season took from these frames, if it took one.
     """
 
     def __init__(self, counter: ObjectCounter, *, day: date | None = None, redate: bool = False) -> None:
@@ -64,27 +64,33 @@ class Recorder:
         self.repeated = 0
         self.undated = 0
         self.notes: Counter[str] = Counter()
-        self.zone_note = ""
-        self._latest: datetime | None = None
         self._counter = counter
         self._store = counter.store
-        self._default_time = datetime.combine(day, NOON) if day else None
-        self._redate = redate
+        self._dater = FrameDater(counter, day, redate, self.notes)
         self._calibration = read_calibration(self._store)
         self._distance_note = ""
 
     @property
     def latest(self) -> datetime | None:
-        """The time of the latest frame that it was given."""
-        return in_zone(self._latest, self._store.zone) if self._latest else None
+        """The time of the latest frame that it was given, leaving out those that look like strays so far.
+
+        It can therefore go back, if a stray came before the frames that show it to be one.
+        """
+        return self._dater.latest()
+
+    @property
+    def zone_note(self) -> str:
+        """A sentence that says which zone the season took from these frames, if it took one."""
+        return self._dater.zone_note
 
     def needs_detection(self, capture: Capture, model: str) -> bool:
         """Say whether a frame must be detected in with `model`. If not, this call has recorded or refused it."""
         stored = self._store.frames.get(capture.id)
         if stored and stored.observation.model == model:
-            self._record_again(capture, stored)
+            with self.transaction():
+                self._record_again(capture, stored)
             return False
-        if not (stored or capture.time or self._default_time):
+        if not (stored or capture.time or self._dater.default_time):
             self.undated += 1
             return False
         return True
@@ -106,10 +112,11 @@ class Recorder:
             stored = self._store.frames.get(capture.id)
             if stored and _same_result(stored.observation, observation):
                 return self._record_again(capture, stored)
-            stated = self._choose_time(capture, stored, arrived)
-            if not stated:
+            dated = self._dater.choose(capture, stored, arrived)
+            if not dated:
                 self.undated += 1
                 return None
+            stated, check = dated
             name = self._choose_tree(capture, stored)
             tree = name if isinstance(name, str) else None
             self._store.claim_origin(simulated=capture.simulated)
@@ -117,7 +124,9 @@ class Recorder:
                 self._counter.remove(stored)
             time, wall_clock = to_timestamp(stated, self._store.zone)
             taken = self._store.local_time(time)
-            frame = StoredFrame(observation, tree, time, taken.date().isoformat(), wall_clock=wall_clock)
+            frame = StoredFrame(
+                observation, tree, time, taken.date().isoformat(), wall_clock=wall_clock, date_check=check
+            )
             view = self._counter.add(frame)
 
         if stored:
@@ -142,6 +151,15 @@ class Recorder:
             for observation in observations:
                 self.record(observation)
 
+    def finish_batch(self) -> bool:
+        """Set aside and note the strays among the frames since the last call: see `Batch`.
+
+        Returns:
+            Whether the season's evidence has changed.
+        """
+        with self.transaction():
+            return self._dater.finish()
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Make all of the block happen, or none of it. The zone is read again before it, and after a rollback."""
@@ -155,49 +173,25 @@ class Recorder:
 
     def _record_again(self, capture: Capture, stored: StoredFrame) -> Entry:
         """Give a stored frame the tree, time and camera pose that it has now come with."""
-        stated = self._choose_time(capture, stored, None)
-        assert stated
+        dated = self._dater.choose(capture, stored, None)
+        assert dated
+        stated, check = dated
         time, wall_clock = to_timestamp(stated, self._store.zone)
         name = self._choose_tree(capture, stored)
         tree = name if isinstance(name, str) else None
-        moved = (tree, time) != (stored.tree, stored.time)
+        moved = (tree, time, check) != (stored.tree, stored.time, stored.date_check)
         # The pose changes when the user corrects the camera's mount. It matters only where it picks the tree.
         reposed = not tree and capture.geometry.intrinsics and _pose(capture) != _pose(stored.observation.capture)
         day = stored.day
         if moved or reposed or wall_clock != stored.wall_clock:
             observation = _with_pose_of(capture, stored.observation) if reposed else stored.observation
             day = self._counter.update(
-                replace(stored, observation=observation, tree=tree, time=time, wall_clock=wall_clock)
+                replace(stored, observation=observation, tree=tree, time=time, wall_clock=wall_clock, date_check=check)
             )
         self.repeated += 1
         trees = frozenset([tree] if tree else [])
         taken = self._store.local_time(time)
         return Entry(capture.camera, taken, date.fromisoformat(day), moved, trees, tree is not None, stored.tree)
-
-    def _choose_time(self, capture: Capture, stored: StoredFrame | None, arrived: datetime | None) -> datetime | None:
-        """Return the frame's time. It has no zone if it is only a reading of the orchard's clock."""
-        if capture.time and self._store.adopt_zone(capture.time):
-            self.zone_note = (
-                f"The season's time zone is {self._store.zone}, going by the UTC offset of {capture.source}. "
-                "'gfm correct --timezone' changes it."
-            )
-        stated = capture.time or self._time_for_undated(stored, arrived)
-        if stated and (not self.latest or in_zone(stated, self._store.zone) > self.latest):
-            self._latest = stated
-        return stated
-
-    def _time_for_undated(self, stored: StoredFrame | None, arrived: datetime | None) -> datetime | None:
-        if self._default_time and (self._redate or not stored):
-            return self._default_time
-        if stored:
-            if self._default_time and self._store.local_time(stored.time).date() == self._default_time.date():
-                return self._default_time
-            if self._default_time:
-                self.notes["were stored before under another date and keep it; 'gfm survey --redate' moves them"] += 1
-            return _stated_time(stored)
-        if arrived:
-            self.notes["carry no capture time and were dated as they arrived; set 'date' if they are older"] += 1
-        return arrived
 
     def _choose_tree(self, capture: Capture, stored: StoredFrame | None) -> str | Unnamed:
         """Return the tree that the frame is named for. A stray copy with no name does not undo an earlier one."""
@@ -237,13 +231,6 @@ class Recorder:
             self.notes[f"name no tree and count for none: {name.reason}, and {reason}"] += 1
         elif view.trees:
             self.notes["show objects that could be on several trees or on none; those are kept as unassigned"] += 1
-
-
-def _stated_time(frame: StoredFrame) -> datetime:
-    """Return a stored frame's time as it came: with a zone, or as a reading of a clock."""
-    if frame.wall_clock is None:
-        return from_microseconds(frame.time)
-    return from_microseconds(frame.wall_clock).replace(tzinfo=None)
 
 
 def _in_crop_order(observation: Observation, crop: Crop) -> Observation:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from itertools import groupby
 from operator import itemgetter
 from sqlite3 import Row
@@ -14,6 +15,23 @@ from gfm_ros.store.frame_rows import from_columns, to_columns
 Pose = tuple[complex, complex]
 """The rotation and scale, then the translation, that take a frame's points to its scene's plane."""
 
+
+class DateCheck(IntEnum):
+    """What is known of whether a frame's date is right. The values are stored."""
+
+    UNCHECKED = 0
+    """Its batch has not ended."""
+    ACCEPTED = 1
+    """It fitted its batch, and no later batch can set it aside."""
+    STRAY = 2
+    """It is far from the rest of its batch, and is not evidence."""
+    CONFIRMED = 3
+    """It was a stray, but has since come alone or in a batch that it fits."""
+    REDATED = 4
+    """It was a stray, and has the day that the user gave in place of its camera's."""
+
+
+_NOT_STRAY = f"date_check != {DateCheck.STRAY.value}"
 _LOOK_BACK_FRAMES = 32
 """How many frames are searched for the one before: a second of video. It bounds the cost when many share a time."""
 _POSE_COLUMNS = "turn_x, turn_y, shift_x, shift_y"
@@ -21,8 +39,8 @@ _REGISTERED = f"SELECT seq, scene, keyframe, thumbnail, {_POSE_COLUMNS} FROM fra
 _SAME_VISIT = "tree IS :tree AND day = :day AND model = :model"
 _MOVED = "frames INDEXED BY moved_frames WHERE moved_from IS NOT NULL"
 """Frames whose day has changed since their scenes were last regrouped. `moved_from` is the day that they had then."""
-_USABLE = """SELECT frames.*, corrections.tree AS corrected_tree FROM frames LEFT JOIN corrections ON frame = id
-    WHERE NOT blurred AND (frame IS NULL OR corrected_tree IS NOT NULL)"""
+_USABLE = f"""SELECT frames.*, corrections.tree AS corrected_tree FROM frames LEFT JOIN corrections ON frame = id
+    WHERE NOT blurred AND {_NOT_STRAY} AND (frame IS NULL OR corrected_tree IS NOT NULL)"""
 
 
 @dataclass(frozen=True)
@@ -45,6 +63,7 @@ class StoredFrame:
     """Later frames of its visit are matched against it."""
     wall_clock: int | None = None
     """As in `Timestamp`."""
+    date_check: DateCheck = DateCheck.UNCHECKED
 
 
 class RegisteredFrame(NamedTuple):
@@ -110,6 +129,11 @@ class FrameTable:
         """Give a frame another scene, and its pose there."""
         statement = f"UPDATE frames SET (scene, {_POSE_COLUMNS}) = (?, ?, ?, ?, ?) WHERE seq = ?"
         self._database.write(statement, [scene, *_pose_columns(pose).values(), number])
+
+    def accept_dates(self, first: int, last: int) -> None:
+        """Mark the unchecked frames between two times as accepted."""
+        statement = "UPDATE frames SET date_check = ? WHERE date_check = ? AND time BETWEEN ? AND ?"
+        self._database.write(statement, [DateCheck.ACCEPTED.value, DateCheck.UNCHECKED.value, first, last])
 
     def move_to_day(self, frame_id: str, day: str) -> bool:
         """Give a frame another visit's day, and mark it as moved. Return False if it has that day already."""
@@ -189,7 +213,7 @@ class FrameTable:
         return [_registered_frame(row) for row in self._database.rows(f"{_REGISTERED} WHERE scene = ?", [scene])]
 
     def usable_in(self, scene: int) -> Iterator[StoredFrame]:
-        """Yield a scene's frames in order, as corrected, leaving out the blurred and the excluded."""
+        """Yield a scene's frames in order, as corrected, leaving out the blurred, the excluded and strays."""
         for row in self._database.rows(f"{_USABLE} AND scene = ? ORDER BY seq", [scene]):
             yield self._corrected_frame(row)
 
@@ -233,8 +257,8 @@ class FrameTable:
         return [tuple(row) for row in self._database.rows("SELECT id, time, day FROM frames ORDER BY time")]
 
     def latest_time(self) -> int | None:
-        """Return the time of the latest frame."""
-        return self._database.value("SELECT max(time) FROM frames")
+        """Return the time of the latest frame that is not a stray."""
+        return self._database.value(f"SELECT max(time) FROM frames WHERE {_NOT_STRAY}")
 
     def _corrected_frame(self, row: Row) -> StoredFrame:
         return self._stored_frame(row, row["corrected_tree"] or row["tree"])
@@ -250,6 +274,7 @@ class FrameTable:
             bool(row["follows"]),
             bool(row["keyframe"]),
             row["wall_clock"],
+            DateCheck(row["date_check"]),
         )
 
 
@@ -260,6 +285,7 @@ def _columns(frame: StoredFrame) -> dict[str, Any]:
         "tree": frame.tree,
         "time": frame.time,
         "wall_clock": frame.wall_clock,
+        "date_check": frame.date_check.value,
         "day": frame.day,
         "scene": frame.scene,
         "follows": frame.follows,

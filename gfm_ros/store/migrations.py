@@ -80,6 +80,7 @@ MIGRATIONS = (
         # Earlier formats cut every pass at midnight.
         "INSERT INTO settings SELECT 'days_stale', 'yes' FROM frames LIMIT 1",
         *(f"ALTER TABLE {table} ADD wall_clock INTEGER" for table in ("frames", "verdicts")),
+        "ALTER TABLE frames ADD date_check INTEGER NOT NULL DEFAULT 0",
     ),
 )
 FORMAT = len(MIGRATIONS)

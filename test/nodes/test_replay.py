@@ -5,9 +5,10 @@ from contextlib import closing
 import numpy as np
 from gfm_msgs.msg import TreeMaturity
 
+from gfm_ros import Season
 from gfm_ros.counting.recorder import Recorder
 from ros_support import Probe, check_replay
-from support import gfm, ripe_share_folders, seen, status
+from support import gfm, misdated_copy, ripe_share_folders, seen, status
 
 SIM = {"model": "torreya-sim", "timezone": "Asia/Shanghai"}
 
@@ -51,6 +52,19 @@ def test_a_restart_publishes_the_stored_trees_and_repeats_no_alert(probe, live, 
         probe.until(lambda: probe.health("maturity").get("repeated") == "8")
     assert [(each.tree_id, each.frames) for each in probe.maturity] == [("T1", 2), ("T2", 2)]
     assert not probe.alerts
+
+
+def test_a_replay_takes_the_photos_zone_and_sets_a_wrong_date_aside(probe, photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+    misdated_copy(photos, tmp_path / "in")
+    arguments = [f"--source={tmp_path}/in", "--model=torreya-sim", f"--store={tmp_path}/nodes.db"]
+    log = gfm("live", "--once", f"--namespace={probe.namespace}", *arguments).stderr
+    assert "time zone is +08:00" in log
+    assert "2027-04-06/T1/001.jpg (2028-04-06)" in log
+    gfm("survey", tmp_path / "in", "--model", "torreya-sim", "--store", tmp_path / "survey.db")
+    with Season(tmp_path / "nodes.db") as replayed, Season(tmp_path / "survey.db") as surveyed:
+        assert replayed.visits() == surveyed.visits()
+        assert [visit["frames"] for visit in replayed.visits()] == [2, 1, 2, 2]
 
 
 def test_a_late_subscriber_gets_every_tree_of_a_large_orchard(probe, live, store, counter):
