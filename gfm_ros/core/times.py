@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -106,6 +107,7 @@ def end_of_day(moment: datetime, zone: tzinfo) -> datetime:
     return datetime.combine(moment.astimezone(zone), time.max, zone)
 
 
+@lru_cache
 def day_bounds(day: date, zone: tzinfo) -> tuple[int, int]:
     """Return when a local day begins and when the next one does, in microseconds since the Unix epoch."""
     start = datetime.combine(day, time.min, zone)

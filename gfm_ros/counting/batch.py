@@ -48,11 +48,16 @@ class Batch:
 
     def add(self, time: datetime, zone: tzinfo, doubtful: Capture | None) -> None:
         """Note a frame's time, which is in `zone` if it has none, and its capture unless that time is trusted."""
-        day = self._days.setdefault(time.toordinal(), _Day(time, time))
+        ordinal = time.toordinal()
+        if ordinal not in self._days:
+            self._days[ordinal] = _Day(time, time)
+        day = self._days[ordinal]
         if doubtful and doubtful.id in day.doubtful:
             return
-        day.first = min(day.first, time, key=lambda each: in_zone(each, zone))
-        day.last = max(day.last, time, key=lambda each: in_zone(each, zone))
+        if _is_before(time, day.first, zone):
+            day.first = time
+        elif _is_before(day.last, time, zone):
+            day.last = time
         day.frames += 1
         if not doubtful:
             day.trusted = True
@@ -104,6 +109,12 @@ def outlying_days(frames: Mapping[int, int]) -> list[int]:
         return []
     outlying = [day for group in before + after for day in group]
     return outlying if _is_few(size(outlying), size(groups[main])) else []
+
+
+def _is_before(first: datetime, second: datetime, zone: tzinfo) -> bool:
+    if bool(first.tzinfo) == bool(second.tzinfo):
+        return first < second
+    return in_zone(first, zone) < in_zone(second, zone)
 
 
 def _is_few(frames: int, others: int) -> bool:

@@ -56,9 +56,11 @@ class ObjectCounter:
             sightings = sightings_in(corrected, view) if self._passes.is_near_midnight(frame.time) else []
             if sightings:
                 frame = replace(frame, day=self._passes.day_of(frame.time, sightings))
+                view = replace(view, day=frame.day)
             previous = store.frames.previous(frame, *previous_period(frame)) if usable else None
-            frame = replace(frame, follows=previous is not None)
-            view = replace(view, day=frame.day, follows=frame.follows)
+            if previous:
+                frame = replace(frame, follows=True)
+                view = replace(view, follows=True)
 
             poses, is_keyframe = self._register(frame, view, previous) if usable else ({}, False)
             number, scene, pose = self._join_scenes(poses, observation.model)

@@ -106,50 +106,14 @@ class Recorder:
             ModelError: It has a stage that the crop does not.
             StoreError: Simulated and real data would share the store.
         """
-        capture = observation.capture
-        observation = _in_crop_order(observation, self._store.crop)
         with self.transaction():
-            stored = self._store.frames.get(capture.id)
-            if stored and _same_result(stored.observation, observation):
-                return self._record_again(capture, stored)
-            dated = self._dater.choose(capture, stored, arrived)
-            if not dated:
-                self.undated += 1
-                return None
-            stated, check = dated
-            name = self._choose_tree(capture, stored)
-            tree = name if isinstance(name, str) else None
-            self._store.claim_origin(simulated=capture.simulated)
-            if stored:
-                self._counter.remove(stored)
-            time, wall_clock = to_timestamp(stated, self._store.zone)
-            taken = self._store.local_time(time)
-            frame = StoredFrame(
-                observation, tree, time, taken.date().isoformat(), wall_clock=wall_clock, date_check=check
-            )
-            view = self._counter.add(frame)
-
-        if stored:
-            self.repeated += 1
-        else:
-            self.added += 1
-        self._note_problems(observation, view, name)
-        trees = frozenset({view.facing, *view.trees} - {""})
-        return Entry(
-            capture.camera,
-            taken,
-            date.fromisoformat(view.day),
-            True,
-            trees,
-            tree is not None,
-            stored.tree if stored else None,
-        )
+            return self._record(observation, arrived)
 
     def record_all(self, observations: Iterable[Observation]) -> None:
         """Record all of the observations, or none if one of them raises an error."""
         with self.transaction():
             for observation in observations:
-                self.record(observation)
+                self._record(observation, None)
 
     def finish_batch(self) -> bool:
         """Set aside and note the strays among the frames since the last call: see `Batch`.
@@ -170,6 +134,43 @@ class Recorder:
         except (GfmError, KeyboardInterrupt):
             self._store.reload_zone()
             raise
+
+    def _record(self, observation: Observation, arrived: datetime | None) -> Entry | None:
+        capture = observation.capture
+        observation = _in_crop_order(observation, self._store.crop)
+        stored = self._store.frames.get(capture.id)
+        if stored and _same_result(stored.observation, observation):
+            return self._record_again(capture, stored)
+        dated = self._dater.choose(capture, stored, arrived)
+        if not dated:
+            self.undated += 1
+            return None
+        stated, check = dated
+        name = self._choose_tree(capture, stored)
+        tree = name if isinstance(name, str) else None
+        self._store.claim_origin(simulated=capture.simulated)
+        if stored:
+            self._counter.remove(stored)
+        time, wall_clock = to_timestamp(stated, self._store.zone)
+        taken = self._store.local_time(time)
+        frame = StoredFrame(observation, tree, time, taken.date().isoformat(), wall_clock=wall_clock, date_check=check)
+        view = self._counter.add(frame)
+
+        if stored:
+            self.repeated += 1
+        else:
+            self.added += 1
+        self._note_problems(observation, view, name)
+        trees = frozenset({view.facing, *view.trees} - {""})
+        return Entry(
+            capture.camera,
+            taken,
+            date.fromisoformat(view.day),
+            True,
+            trees,
+            tree is not None,
+            stored.tree if stored else None,
+        )
 
     def _record_again(self, capture: Capture, stored: StoredFrame) -> Entry:
         """Give a stored frame the tree, time and camera pose that it has now come with."""

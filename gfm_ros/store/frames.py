@@ -100,12 +100,11 @@ class FrameTable:
     def insert(self, frame: StoredFrame) -> None:
         """Store a new frame, and its pictures unless it is blurred."""
         columns = _columns(frame)
-        placeholders = ", ".join(f":{name}" for name in columns)
+        placeholders = ", ".join("?" * len(columns))
+        statement = f"INSERT INTO frames ({', '.join(columns)}) VALUES ({placeholders})"
         features = frame.observation.features
         with self._database.transaction(write=True) as sql:
-            number = sql.execute(
-                f"INSERT INTO frames ({', '.join(columns)}) VALUES ({placeholders})", columns
-            ).lastrowid
+            number = sql.execute(statement, list(columns.values())).lastrowid
             if features.thumbnail and not features.blurred:
                 sql.execute("INSERT INTO pictures VALUES (?, ?, ?)", [number, features.thumbnail, features.close_ups])
 

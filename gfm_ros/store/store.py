@@ -114,6 +114,7 @@ class Store:
 
     def reload_zone(self) -> None:
         """Take up the stored zone, which another process or a rollback may have changed."""
+        self._zone_assumed = bool(self.settings.get("timezone_assumed"))
         name = self.settings.get("timezone")
         if name != str(self.zone):
             self.zone = parse_zone(name)
@@ -126,9 +127,7 @@ class Store:
         Returns:
             Whether this call settled the zone.
         """
-        if not (time.utcoffset() and self.settings.get("timezone_assumed")):
-            return False
-        stated = stated_zone(time)
+        stated = stated_zone(time) if self._zone_assumed else None
         if not stated:
             return False
         agrees = time.astimezone(self.zone).utcoffset() == time.utcoffset()
@@ -175,6 +174,7 @@ class Store:
         elif not stored_zone:
             self.settings.set("timezone", str(self.zone))
             self.settings.set("timezone_assumed", "yes")
+        self.reload_zone()
         if simulated:
             self.claim_origin(simulated=True)
 
@@ -195,6 +195,7 @@ class Store:
                     self.settings.set("days_stale", "yes")
             self.settings.set("timezone", str(zone))
             self.settings.set("timezone_assumed", "")
+        self._zone_assumed = False
         self.zone = zone
 
     def _reassign_unnamed(self) -> None:
