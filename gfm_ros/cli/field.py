@@ -97,9 +97,9 @@ def correct(
     given = {name for name, value in values.items() if value}
     if given not in _CORRECTIONS or (state and state not in SETTABLE_STATES):
         raise ConfigError(
-            "Give --photo with one of --exclude, --tree and --undo; or --tree with one of --undo, "
-            "--collected [--amount X | --undo], --counted DAY --undo, "
-            f"and a --state of {', '.join(SETTABLE_STATES)}; or --timezone alone."
+            "Give --photo with one of --exclude, --tree and --undo; or --timezone alone; or --tree with --undo, "
+            "with --collected [--amount X | --undo], with --counted DAY --undo, "
+            f"or with a --state of {', '.join(SETTABLE_STATES)}."
         )
     if collected and undo and at:
         raise ConfigError("--collected --undo takes back the tree's latest collection: leave out --at.")
