@@ -1,4 +1,4 @@
-"""Measure how well gfm_ros finds the right tree, count and day, on simulations and on public data."""
+"""Measure how well gfm_ros finds the right tree and count, on simulations and on public data."""
 
 import argparse
 from collections.abc import Iterator, Sequence
@@ -16,16 +16,15 @@ from gfm_ros.counting.field_counts import read_counts
 from gfm_ros.counting.visits import read_totals
 from gfm_ros.datasets.yolo import Dataset, LabelledPhoto
 from gfm_ros.detect.heads import pad_to_stride
-from gfm_ros.io.config import load_crop, shipped_crop_with
+from gfm_ros.io.config import shipped_crop_with
 from gfm_ros.io.images import scale_to
 from gfm_ros.observe.pipeline import observe_all
 from harness.inputs import VIEW_WIDTH_PX, render_view
 from simulation.flights import Flight
 from simulation.pans import pan
-from simulation.ripening import CURVES, ripen
-from simulation.trials import count_pass, score_forecasts, score_trees, surveyed
+from simulation.trials import count_pass, score_trees, surveyed
 
-_PARTS = ("trees", "counts", "days", "photos", "calibration")
+_PARTS = ("trees", "counts", "photos", "calibration")
 _SEEDS = 4
 """Simulations of each case. More would steady the figures, and take longer."""
 _DEFAULT_FIRST_SEED = 10
@@ -57,15 +56,6 @@ _HOVER_FRAMES = (15, 150)
 _PHOTOS_PER_PAN = 8
 _MAX_PHOTO_PANS = 11
 """As many as the val photos fill. The train photos are limited to the same number."""
-
-_ORCHARD_SEED_SPACING = 100
-"""Leaves room after each seed for those of several orchards."""
-_SMALL_ORCHARD_TREES = 6
-_SMALL_ORCHARDS_PER_SEED = 8
-"""A small orchard gives few forecasts, so more of them are simulated."""
-_FEW_OBJECTS = 40
-"""Counted on a tree at each visit, against the usual 100."""
-_MANY_OBJECTS = 400
 
 
 def tree_assignment(seeds: range) -> Iterator[str]:
@@ -111,30 +101,6 @@ def _count_in_pan(images: Sequence[Pixels], detector: gfm_ros.Detector, hover_fr
     observations = (result for result in observe_all(frames, detector) if isinstance(result, Observation))
     with surveyed(observations, shipped_crop_with(detector.stages)) as counter:
         return int(read_totals(counter).counts.sum())
-
-
-def forecasts(seeds: range) -> Iterator[str]:
-    """Score the forecast of each tree's opening day, on simulated orchards."""
-    for curve in CURVES:
-        yield _score_forecasts(seeds, curve)
-    yield _score_forecasts(seeds, None)
-    yield _score_forecasts(seeds, None, objects=_FEW_OBJECTS)
-    yield _score_forecasts(seeds, None, objects=_MANY_OBJECTS)
-    yield _score_forecasts(seeds, None, orchards_per_seed=_SMALL_ORCHARDS_PER_SEED, trees=_SMALL_ORCHARD_TREES)
-
-
-def _score_forecasts(seeds: range, curve: str | None, orchards_per_seed: int = 1, **options: int) -> str:
-    """Return one case's line. A `curve` of None mixes them all, and `options` go to `ripen`."""
-    orchards = [
-        ripen(curve, seed=_ORCHARD_SEED_SPACING * seed + number, **options)
-        for seed in seeds
-        for number in range(orchards_per_seed)
-    ]
-    score = score_forecasts(orchards, load_crop("torreya"))
-    return (
-        f"{curve or 'mixed'} {options or ''}: off by {score.error:.2f} days, {score.covered:.0%} covered, "
-        f"{score.given:.0%} given; a line is off by {score.linear_error:.2f}"
-    )
 
 
 def photo_counts(data: Path, split: str) -> Iterator[str]:
@@ -212,7 +178,6 @@ def main() -> None:
     lines_by_part = {
         "trees": tree_assignment(seeds),
         "counts": simulated_counts(seeds),
-        "days": forecasts(seeds),
         "photos": photo_counts(options.data, options.split),
         "calibration": calibration(options.data),
     }

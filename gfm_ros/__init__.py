@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from gfm_ros.core.version import __version__
 
 if TYPE_CHECKING:
-    from gfm_ros.alerts.alerts import Alert
+    from gfm_ros.alerts.alert import Alert
     from gfm_ros.api.datasets import make_dataset, suggest_photos
     from gfm_ros.api.models import evaluate, export, prune, train
     from gfm_ros.api.notify import NotifyResult
@@ -71,7 +71,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Alert": "alerts.alerts",
+    "Alert": "alerts.alert",
     "CalibrationResult": "counting.field_counts",
     "Detections": "core.detections",
     "Detector": "detect.detector",

@@ -1,7 +1,7 @@
 """Seasons of counts. They follow ripening curves that the forecast does not assume, so that they test it fairly."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -20,9 +20,6 @@ _RANDOM_STREAM = 9
 """The first number of every seed here, so that these seasons share no random numbers with other simulations."""
 _VISITS = 10
 """Enough to see nearly every tree before and after it opens."""
-_MIN_DAYS_APART = 2
-_MAX_DAYS_APART = 3
-"""Intervals between visits vary up to this, so that the forecast cannot rely on even spacing."""
 _MAX_VISIT_DELAY_DAYS = 0.2
 """Each tree has its own time of day for visits, up to this long after the survey starts."""
 _MEAN_OPENING_DAY = 11
@@ -71,12 +68,23 @@ class Ripening:
     opens: datetime
     """When half of its objects have truly ripened."""
     visits: list[Visit]
+    shares: list[float]
+    """The share that had truly ripened at each visit."""
 
 
 def ripen(
-    shape: str | None, *, seed: int, trees: int = 60, objects: int = 100, frames: int = 4, likeness: float = 0.02
+    shape: str | None,
+    *,
+    seed: int,
+    trees: int = 60,
+    objects: int = 100,
+    frames: int = 4,
+    likeness: float = 0.02,
+    days_apart: tuple[int, int] = (2, 3),
+    misfiled: float = 0.0,
+    pace: float = 1.0,
 ) -> list[Ripening]:
-    """Simulate an orchard that is visited every two or three days.
+    """Simulate an orchard and its visits.
 
     Args:
         shape: A key of `CURVES`, or None to give each tree a random one.
@@ -85,27 +93,43 @@ def ripen(
         objects: The number that are counted on a tree at each visit.
         frames: The number of frames that those are shared between.
         likeness: The intraclass correlation of the stages of two objects in one frame.
+        days_apart: The least and the most between two rounds of visits.
+        misfiled: The share of visits that show another tree of the same round.
+        pace: How many times as fast as usual the trees ripen.
     """
     rng = np.random.default_rng([_RANDOM_STREAM, seed])
-    intervals = rng.integers(_MIN_DAYS_APART, _MAX_DAYS_APART + 1, _VISITS)
-    visit_days = np.cumsum(intervals) - _MIN_DAYS_APART
+    intervals = rng.integers(*days_apart, _VISITS, endpoint=True)
+    visit_days = np.cumsum(intervals) - min(days_apart)
     objects_per_frame = objects // frames
     orchard = []
     for _ in range(trees):
         curve = CURVES[shape or rng.choice(list(CURVES))]
         opening_day = rng.normal(_MEAN_OPENING_DAY, _OPENING_SPREAD_DAYS)
-        ripening_days = _MEDIAN_RIPENING_DAYS * rng.lognormal(0, _LOG_RIPENING_SPREAD)
+        ripening_days = _MEDIAN_RIPENING_DAYS * rng.lognormal(0, _LOG_RIPENING_SPREAD) / pace
         ripe_days = rng.uniform(*_RIPE_RANGE_DAYS)
         delay_days = rng.uniform(0, _MAX_VISIT_DELAY_DAYS)
-        visits = []
+        visits, true_shares = [], []
         for day in visit_days + delay_days:
             days_open = day - opening_day
             at_least_ripe, overripe = curve(np.array([days_open, days_open - ripe_days]) / ripening_days)
             shares = np.array([1 - at_least_ripe, at_least_ripe - overripe, overripe]) + _MIN_SHARE
             counts = _sample_counts(rng, shares, frames, objects_per_frame, likeness)
             visits.append(Visit(START + timedelta(days=day), frames, counts, objects_per_frame))
-        orchard.append(Ripening(START + timedelta(days=opening_day), visits))
-    return orchard
+            true_shares.append(float(at_least_ripe))
+        orchard.append(Ripening(START + timedelta(days=opening_day), visits, true_shares))
+    return _misfile(rng, orchard, misfiled) if misfiled else orchard
+
+
+def _misfile(rng: Generator, orchard: list[Ripening], share: float) -> list[Ripening]:
+    """Give some visits the counts of another tree."""
+    spoilt = []
+    for number, tree in enumerate(orchard):
+        visits = list(tree.visits)
+        for index in np.flatnonzero(rng.random(len(visits)) < share):
+            other = orchard[(number + rng.integers(1, len(orchard))) % len(orchard)]
+            visits[index] = replace(visits[index], counts=other.visits[index].counts)
+        spoilt.append(replace(tree, visits=visits))
+    return spoilt
 
 
 def _sample_counts(

@@ -3,5 +3,6 @@ name: pitaya
 stages: [bud, immature, semi-mature, mature]
 target: mature
 opens_at: 0.5
+ripening_days: 6
 min_objects: 5
 season_days: 30

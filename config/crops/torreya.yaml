@@ -8,6 +8,8 @@ action: collect pollen
 # Collecting
 opens_at: 0.5           # assumed
 closes_at: 0.5          # assumed
+ripening_days: 4        # assumed, until visits show it
+window_days: 5          # assumed, until visits show it
 approaching_from: 0.25  # assumed
 closing_from: 0.5       # assumed
 notice_days: 2          # assumed

@@ -6,7 +6,23 @@ alert.approaching: the window is approaching, get ready to {action}
 alert.open: the window is open, {action} now
 alert.closing: the window is closing, last chance to {action}
 alert.closed: the window has closed
-alert.rain: rain is expected from {time}, {action} before then
+alert.missed: the window was missed, as it opened and closed between visits
+alert.withdrawn: the last alert is withdrawn
+alert.now.unknown: ", as there is too little recent evidence; look at it again"
+alert.now.early: ", as it is too early"
+alert.now.approaching: ", as the window is not open yet"
+alert.rain: rain is expected, {action} before then
+alert.rain.from: rain is expected from {time} ({mm} mm), {action} before then
+alert.rain.after_opening: the window should open just before rain from {time} ({mm} mm), {action} before then
+alert.rain_withdrawn: rain is no longer expected on the window
+alert.revisit: " The evidence is in doubt, so look at it again."
+alert.block.withdrawn: " Only {reached} of its {known} surveyed trees are now known to be ready."
+urgent.update: "{crop}: update ({time})"
+urgent.group: "{headline} ({count} in all)"
+urgent.block: block {block}
+urgent.in_block: "{count} in {block}"
+urgent.see_report: the report names them
+advice.before_rain: Collect before the rain
 alert.seen: " Seen {time}: {shares}."
 alert.share: "{share} {stage}"
 alert.opens: " Expected to open about {likely} ({earliest} to {latest})."
@@ -33,6 +49,9 @@ reason.unseen: not seen
 reason.unusable: no usable frames
 reason.few: found {found}, needs {needed}
 reason.stale: not seen for over {days} days
+revisit.riper: the visit of {day} looked riper than its other visits allow
+revisit.less_ripe: the visit of {day} looked less ripe than its other visits allow
+revisit.probably_open: it is probably open by now, but no visit has shown it
 rain: Rain expected
 spray: Hours fit for spraying
 spray.if: Hours fit for spraying, if the females are receptive
@@ -61,6 +80,12 @@ report.lat: Latitude
 report.lon: Longitude
 report.reason: Reason
 report.share: share
+report.chance: Chance that it is open
+report.collected: Collected
+report.missed: missed between visits
+report.before_rain: before the rain
+report.misfit: visit that does not fit
+report.dated_ahead: "Visits dated far ahead are left out, so check the camera's clock. They are of: {trees}."
 report.corrected: set by hand
 report.photo: Photo
 report.unassigned: "{frames} frames and {objects} objects could not be put down to a tree, and count for none."

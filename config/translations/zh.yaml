@@ -6,7 +6,23 @@ alert.approaching: 窗口期临近，请准备{action}
 alert.open: 窗口期已到，请立即{action}
 alert.closing: 窗口期即将结束，请抓紧{action}
 alert.closed: 窗口期已结束
-alert.rain: 预计 {time} 起有雨，请在此之前{action}
+alert.missed: 窗口期在两次观测之间开始并结束，已经错过
+alert.withdrawn: 撤回上一条提醒
+alert.now.unknown: ，近期观测不足，请复查
+alert.now.early: ，目前尚早
+alert.now.approaching: ，窗口期尚未开始
+alert.rain: 预计有雨，请在雨前{action}
+alert.rain.from: 预计 {time} 起有雨（{mm} 毫米），请在此之前{action}
+alert.rain.after_opening: 窗口期预计在 {time} 的降雨（{mm} 毫米）之前开始，请在雨前{action}
+alert.rain_withdrawn: 窗口期内预计不再有雨
+alert.revisit: 观测结果存疑，请复查。
+alert.block.withdrawn: 已调查的 {known} 株中，目前只有 {reached} 株确知可以采收。
+urgent.update: "{crop}：最新情况（{time}）"
+urgent.group: "{headline}（共 {count} 项）"
+urgent.block: 地块 {block}
+urgent.in_block: "{block} {count} 株"
+urgent.see_report: 名单见报告
+advice.before_rain: 雨前采收
 alert.seen: "{time} 观测：{shares}。"
 alert.share: "{stage} {share}"
 alert.opens: 预计 {likely} 前后开始（{earliest} 至 {latest}）。
@@ -33,6 +49,9 @@ reason.unseen: 未观测
 reason.unusable: 没有可用的照片
 reason.few: 只找到 {found} 个，至少需要 {needed} 个
 reason.stale: 超过 {days} 天未观测
+revisit.riper: "{day} 的观测比其余各次明显偏熟"
+revisit.less_ripe: "{day} 的观测比其余各次明显偏生"
+revisit.probably_open: 很可能已进入窗口期，但尚无观测证实
 rain: 预计降雨
 spray: 适宜喷粉的时段
 spray.if: 适宜喷粉的时段（须雌花处于可授期）
@@ -61,6 +80,12 @@ report.lat: 纬度
 report.lon: 经度
 report.reason: 原因
 report.share: 占比
+report.chance: 处于窗口期的概率
+report.collected: 已采收
+report.missed: 已在两次观测之间错过
+report.before_rain: 赶在雨前
+report.misfit: 与其余不符的观测
+report.dated_ahead: 以下各株有日期远在将来的观测，未计入，请检查相机时钟：{trees}。
 report.corrected: 人工更正
 report.photo: 照片
 report.unassigned: 有 {frames} 帧、{objects} 个目标无法确定属于哪株树，未计入。

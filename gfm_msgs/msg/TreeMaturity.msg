@@ -1,4 +1,4 @@
-# One tree, as of its latest visit.
+# One tree, judged from all its visits. The counts are those of the latest.
 
 uint8 UNKNOWN=0      # too little evidence, or too old: see `reason`
 uint8 EARLY=1
@@ -26,3 +26,12 @@ float64[] shares_high
 
 TimeRange opens
 TimeRange closes
+
+builtin_interfaces/Time judged_at    # the present that the state is for
+float64 chance                       # that the window is open; NaN if the tree has not been seen enough this season
+string revisit                       # why to look again, if the latest visit contradicts the rest
+float64 revisit_value                # the chance that a good look would change whether to collect within a day
+bool corrected                       # the state was set by hand
+bool missed                          # the window opened and closed between two visits
+builtin_interfaces/Time collected    # when it was collected in this flush; zero if it was not
+builtin_interfaces/Time flush_start  # the first visit of this flush; zero in the season's first flush

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from gfm_ros.alerts.alerts import Alert
+from gfm_ros.alerts.alert import Alert
 from gfm_ros.api.season import Season
 from gfm_ros.core.observation import Observation
 from gfm_ros.core.progress import Progress
@@ -26,9 +26,9 @@ def play_demo(
         monitor, announcer = season.monitor(), season.announcer()
 
         def announce(updates: Iterable[Update]) -> None:
-            for update in updates:
-                for alert in announcer.announce(update.status, monitor.now):
-                    on_alert(alert)
+            for alert in announcer.announce(update.status for update in updates):
+                on_alert(alert)
+            announcer.confirm()
 
         best_variety = -1
         for view in progress(orchard, desc="Simulated season", total=len(orchard)):

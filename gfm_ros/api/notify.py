@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from gfm_ros.alerts.alerts import Alert, Announcer
+from gfm_ros.alerts.alert import Alert
+from gfm_ros.alerts.announcer import Announcer
+from gfm_ros.alerts.messages import MAX_PARTS
 from gfm_ros.alerts.outbox import Outbox
 from gfm_ros.core.errors import GfmError
 from gfm_ros.core.site import Site
@@ -44,14 +46,14 @@ def run_notify(
         _LOG.warning("%s The weather that is stored is used.", error)
 
     now = until or utc_now()
-    announcer = Announcer(counter, Translator(site.language))
-    alerts = []
-    for status in OrchardForecast(counter, until=until).assess_all(now):
-        for alert in announcer.announce(status, now):
-            alerts.append(alert)
-            if on_alert:
-                on_alert(alert)
+    announcer = Announcer(counter.store, Translator(site.language))
+    alerts = announcer.announce(OrchardForecast(counter, now, until=until).assess_all(now))
+    if on_alert:
+        for alert in alerts:
+            on_alert(alert)
+    announcer.confirm()
 
-    outbox.compose(now)
-    sent = outbox.send(now, retry_now=True)
+    outbox.compose(now, until=until)
+    # A round that runs once an hour can send all the parts of an urgent message, and the digest.
+    sent = outbox.send(now, retry_now=True, burst=MAX_PARTS + 1)
     return NotifyResult(alerts, sent, outbox.waiting())

@@ -7,7 +7,8 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from gfm_ros.alerts.alerts import Alert, Announcer
+from gfm_ros.alerts.alert import Alert
+from gfm_ros.alerts.announcer import Announcer
 from gfm_ros.alerts.outbox import Outbox
 from gfm_ros.api.arguments import (
     Day,
@@ -296,12 +297,13 @@ class Season:
         at: Time | None = None,
         on_alert: Callable[[Alert], object] | None = None,
     ) -> NotifyResult:
-        """Announce each new step of each window once, and with a site file update the weather and send messages.
+        """Announce what has changed since the last alerts, and with a site file update the weather and send messages.
 
         Args:
             site: Names the language, the weather sources and where to notify. Without it, no network is used.
             at: As for `status`.
-            on_alert: Called with each alert as it is raised, before any message is sent.
+            on_alert: Called with each alert, before any message is sent. If it raises an error, or the program is
+                killed, the next call gives the same alerts again.
         """
         return run_notify(self._counter, _as_site(site), self._until(at), on_alert)
 
@@ -351,7 +353,9 @@ class Season:
 
     @_operation
     def record_collection(self, tree: str, amount: float | None = None, at: Time | None = None) -> None:
-        """Record that a tree was collected, in place of any record of it on the same local day.
+        """Record that a tree was collected, which takes it off the lists and alerts until its next flush.
+
+        This replaces any record of the tree on the same local day.
 
         Args:
             tree: A tree that is listed, or has been surveyed.
@@ -443,7 +447,7 @@ class Season:
     @_operation
     def announcer(self, language: str = "en") -> Announcer:
         """Not public API. Return what turns trees' states into alerts, each once."""
-        return Announcer(self._counter, Translator(language))
+        return Announcer(self._store, Translator(language))
 
     @_operation
     def outbox(self, site: Site) -> Outbox:

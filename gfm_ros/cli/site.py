@@ -1,5 +1,6 @@
 """`gfm weather` and `gfm notify`: the only commands that reach outside services, and only those in a site file."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -32,12 +33,20 @@ def weather(
         print(words("line", heading=heading, items=words("comma").join(entries)))
 
 
-def notify(store_path: options.StorePath, site: _Site = None, at: options.At = None) -> None:
+def notify(
+    store_path: options.StorePath,
+    site: _Site = None,
+    at: options.At = None,
+    as_json: Annotated[bool, Option("--json", help="Print one line of JSON for each alert.")] = False,
+) -> None:
     """Update the weather, print new alerts, and send what is due, as the alert node does. Run it every hour."""
-    from gfm_ros import Season
+    from gfm_ros import Alert, Season
+
+    def show(alert: Alert) -> None:
+        print(json.dumps(alert.as_json()) if as_json else alert.text, flush=True)
 
     with Season(store_path) as season:
-        result = season.notify(site, at=at, on_alert=lambda alert: print(alert.text))
+        result = season.notify(site, at=at, on_alert=show)
         print_note("A simulation notifies nobody." if season.simulated else f"Sent {result.sent} messages.")
     if result.waiting:
         raise ServiceError(f"{result.waiting} messages have not been taken yet. They are kept: run this again later.")

@@ -51,8 +51,12 @@ class Crop(StrictModel):
     """The window is approaching once the share has reached this fraction of `opens_at`."""
     closing_from: float = Field(0.5, gt=0, le=1)
     """An open window is closing once the share past the target has reached this fraction of `closes_at`."""
+    ripening_days: float = Field(4.0, ge=0.5, le=120)
+    """How long a tree takes from 20% to 80% of its objects at the target stage, until visits have shown it."""
+    window_days: float = Field(5.0, ge=0.5, le=120)
+    """How long a window stays open, until visits have shown it."""
     min_objects: PositiveInt = 20
-    """A visit that found fewer objects is not used to judge the tree."""
+    """A tree is judged only if its visits of the last `stale_days` found this many objects."""
     likeness: float = Field(0.05, ge=0, lt=1)
     """The intraclass correlation between the stages of two objects in one frame. More widens every interval."""
     stale_days: PositiveFloat = Field(4.0, le=3650)

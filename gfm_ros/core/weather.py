@@ -1,5 +1,6 @@
 """One hour of weather."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -20,3 +21,11 @@ class Hour(NamedTuple):
     """Relative humidity, in per cent."""
     cloud: float | None = None
     """Cloud cover, in per cent."""
+    rain_is_daily: bool = False
+    """`rain` is an even share of the day's total, all of which may fall in this hour."""
+
+    @classmethod
+    def of(cls, time: datetime, values: Mapping[str, float | None]) -> "Hour":
+        """Return an hour from its measurements by name. Any other names are passed over."""
+        get = values.get
+        return cls(time, get("temperature"), get("rain"), get("wind"), get("humidity"), get("cloud"))

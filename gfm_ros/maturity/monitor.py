@@ -16,8 +16,6 @@ from gfm_ros.maturity.orchard import OrchardForecast
 
 _OUT_OF_VIEW = timedelta(seconds=3)
 """A tree that pose or a tag picked may be out of view this long, as in a gust, without the camera having left it."""
-_LIVE_HORIZON = timedelta(days=36_500)
-"""A live run uses all evidence, even from a camera whose clock is ahead."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,7 @@ class Update:
 class _Watch:
     """The time that one camera has spent on one tree."""
 
+    day: date
     first: datetime
     last: datetime
 
@@ -61,6 +60,7 @@ class Monitor:
     ) -> None:
         self.recorder = Recorder(counter, day=day)
         self.now = now or counter.store.latest_time() or EPOCH
+        self._start = self.now
         self._counter = counter
         self._live = now is not None
         self._dwell = dwell
@@ -81,11 +81,13 @@ class Monitor:
         entry = self.recorder.record(observation, arrived=arrived)
         if not entry or not entry.changed:
             return []
+        latest = self.recorder.latest
+        if not self._live and latest and entry.time > latest:
+            return []  # Its date is in doubt. If more frames bear it out, their new day has it read.
         updates = []
-        day = entry.time.date()
-        if self._latest_day and day > self._latest_day:
+        if self._latest_day and entry.day > self._latest_day:
             updates = self.settle() + self.reload()
-        self._latest_day = max(self._latest_day or day, day)
+        self._latest_day = min(max(self._latest_day or entry.day, entry.day), (latest or entry.time).date())
 
         watches = self._watches[entry.camera]
         left = [name for name, watch in watches.items() if self._has_left(name, watch, entry)]
@@ -93,9 +95,9 @@ class Monitor:
             del watches[name]
         updates += self._reread(left)
         for name in entry.trees:
-            watches.setdefault(name, _Watch(entry.time, entry.time)).last = entry.time
-        if not self._live:
-            self.now = max(self.now, entry.time)
+            watches.setdefault(name, _Watch(entry.day, entry.time, entry.time)).last = entry.time
+        if not self._live and latest:
+            self.now = max(self._start, latest)
         if entry.previous_tree:
             updates += self._reread([entry.previous_tree])
         return updates
@@ -110,6 +112,11 @@ class Monitor:
         self._watches.clear()
         return self._reread(left)
 
+    def finish(self) -> list[Update]:
+        """Take the source to have ended, so that any frames dated far from the rest of it are set aside."""
+        updates = self.reload() if self.recorder.finish_batch() else []
+        return updates + self.settle()
+
     def tick(self, now: datetime) -> list[Update]:
         """Judge every tree at a new time, on the same evidence."""
         self.now = now
@@ -118,7 +125,7 @@ class Monitor:
     def reload(self) -> list[Update]:
         """Read the whole store again, which others may have added to, and learn from all its trees."""
         self._counter.reload()
-        self._forecast = OrchardForecast(self._counter, until=self._horizon())
+        self._forecast = OrchardForecast(self._counter, self.now, until=self._until())
         return self.tick(self.now)
 
     def revision(self) -> tuple[int, int]:
@@ -126,23 +133,22 @@ class Monitor:
         return self._counter.store.data_version(), self.recorder.added
 
     def _has_left(self, tree: str, watch: _Watch, entry: Entry) -> bool:
-        if entry.time.date() != watch.last.date() or abs(entry.time - watch.first) >= self._dwell:
+        if entry.day != watch.day or abs(entry.time - watch.first) >= self._dwell:
             return True
         if tree in entry.trees:
             return False
         return entry.named or abs(entry.time - watch.last) > _OUT_OF_VIEW
 
-    def _horizon(self) -> datetime:
-        """Return the time after which evidence is left out."""
+    def _until(self) -> datetime | None:
+        """Return the time after which evidence is left out. A live run uses even a camera whose clock is ahead."""
         # In a replay, the frame that ended a visit is stored already, and may be the first of the tree's next.
-        latest = self.now + _LIVE_HORIZON if self._live else self.now
-        return end_of_day(latest, self._counter.store.zone)
+        return None if self._live else end_of_day(self.now, self._counter.store.zone)
 
     def _watched_trees(self) -> list[str]:
         return list(dict.fromkeys(name for watches in self._watches.values() for name in watches))
 
     def _reread(self, names: Iterable[str]) -> list[Update]:
-        return self._assess([self._forecast.update_tree(name, self._horizon()) for name in names])
+        return self._assess([self._forecast.update_tree(name, self.now, until=self._until()) for name in names])
 
     def _assess(self, histories: Iterable[History]) -> list[Update]:
         watched = self._watched_trees()

@@ -1,29 +1,39 @@
-"""Every tree's history and forecast, read from a season's counts."""
+"""Every tree's history and forecast, read from a season store."""
 
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
 
+from gfm_ros.core.crop import Crop
 from gfm_ros.core.tree import Tree, natural_order
 from gfm_ros.core.visit import Visit
 from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.visits import read_visits
 from gfm_ros.io.translations import Translator
 from gfm_ros.maturity.assess import Assessment, History, State, assess
-from gfm_ros.maturity.cycles import current_cycle
-from gfm_ros.maturity.forecast import Crossing
+from gfm_ros.maturity.cycles import Cycle, earlier_seasons, flushes, visits_between
+from gfm_ros.maturity.model import RipeningModel
 from gfm_ros.store.store import time_limit
 from gfm_ros.weather.record import WeatherRecord
 
+_COMING_DAYS = timedelta(days=14)
+"""The weather of this long after the last visit counts as the season's too, so that one visit is enough."""
+
 
 class OrchardForecast:
-    """The season as it was stored when this was made, leaving out what was seen after `until`.
+    """The season as it was stored when this was made.
+
+    Args:
+        counter: Has the season's counts.
+        now: The present.
+        until: Leave out what was seen later. Without it, only visits that are dated far ahead are left out.
 
     Attributes:
-        histories: Of every tree that is listed, or that any frame was ever named for or assigned to; T2 before T10.
+        histories: Of every tree that the store knows, T2 before T10.
         weather: The season's weather.
+        dated_ahead: The trees with visits that were left out for being dated far ahead.
     """
 
-    def __init__(self, counter: ObjectCounter, *, until: datetime | None = None) -> None:
+    def __init__(self, counter: ObjectCounter, now: datetime, *, until: datetime | None = None) -> None:
         self._counter = counter
         store = counter.store
         self._crop = crop = store.crop
@@ -33,22 +43,32 @@ class OrchardForecast:
             self.weather = WeatherRecord(store)
             self._listed = store.trees.all()
             self._photographed = store.frames.named_trees(time_limit(until))
-            self._states_set_by_hand = store.corrections.states(time_limit(until))
-            ever_photographed = store.frames.named_trees(time_limit(None)) if until else self._photographed
-            names = sorted({*self._listed, *ever_photographed, *store.scenes.surveyed_trees()}, key=natural_order)
+            self._verdicts = store.corrections.states(time_limit(until))
+            self._collections = store.corrections.collections(time_limit(until))
+            names = sorted(store.known_trees(), key=natural_order)
 
-        target, thermal_time = crop.stages.index(crop.target), self.weather.thermal_time()
-        self._opening = Crossing(target, crop.opens_at, crop.likeness, thermal_time)
-        self._closing = Crossing(target + 1, crop.closes_at, crop.likeness, thermal_time)
-        cycles = {name: current_cycle(visits.get(name, []), crop)[0] for name in names}
-        self._learn([cycle for cycle in cycles.values() if cycle])
-        self.histories = self._make_histories(visits, cycles)
+        self._latest = _latest_believable((visit for each in visits.values() for visit in each), now, crop)
+        self.dated_ahead = [name for name in names if name in visits and visits[name][-1].time > self._latest]
+        self._present = self._latest
+        earlier = earlier_seasons(visits, self._latest, crop)
+        # As a new season comes round, it takes over from the last before anything has been seen of it.
+        if now - self._latest > timedelta(days=crop.season_days) and (coming := earlier_seasons(visits, now, crop)):
+            self._present, earlier = now, coming
 
-    def update_tree(self, name: str, until: datetime) -> History:
+        cycles = {name: self._cycle(name, visits.get(name, [])) for name in names}
+        clock = self.weather.thermal_time(_periods([cycles, *earlier.values()]))
+        blocks = {name: tree.block for name, tree in self._listed.items()}
+        self._model = RipeningModel(crop, clock, store.zone, cycles, blocks=blocks, earlier=earlier)
+        self.histories = {name: self._history(name, visits.get(name, []), cycle) for name, cycle in cycles.items()}
+
+    def update_tree(self, name: str, now: datetime, *, until: datetime | None = None) -> History:
         """Read one tree again. What the orchard taught stays as it was, so this costs the same in any orchard."""
-        visits = read_visits(self._counter, tree=name, until=until)
-        cycle, _ = current_cycle(visits.get(name, []), self._crop)
-        self.histories |= self._make_histories(visits, {name: cycle})
+        visits = read_visits(self._counter, tree=name, until=until).get(name, [])
+        self._latest = _latest_believable(visits, now, self._crop, self._latest)
+        self._present = max(self._present, self._latest)
+        cycle = self._cycle(name, visits)
+        self._model.update_tree(name, cycle)
+        self.histories[name] = self._history(name, visits, cycle)
         return self.histories[name]
 
     def assess_all(self, now: datetime, words: Translator | None = None) -> list[Assessment]:
@@ -56,31 +76,60 @@ class OrchardForecast:
         words = words or Translator()
         return [assess(history, self._crop, now, words) for history in self.histories.values()]
 
-    def _learn(self, cycles: Sequence[Sequence[Visit]]) -> None:
-        """Fit what the trees have in common, on those that were seen in the latest season."""
-        if not cycles:
-            return
-        newest = max(cycle[-1].time for cycle in cycles)
-        this_season = [cycle for cycle in cycles if (newest - cycle[-1].time).days < self._crop.season_days]
-        self._opening.learn(this_season)
-        self._closing.learn(this_season)
+    def _season_start(self) -> datetime:
+        return self._present - timedelta(days=self._crop.season_days)
 
-    def _make_histories(
-        self, visits: Mapping[str, Sequence[Visit]], cycles: Mapping[str, Sequence[Visit]]
-    ) -> dict[str, History]:
-        openings = self._opening.predict(list(cycles.values()))
-        closings = self._closing.predict(list(cycles.values()))
-        histories = {}
-        for (name, cycle), opens, closes in zip(cycles.items(), openings, closings, strict=True):
-            by_hand = self._states_set_by_hand.get(name)
-            histories[name] = History(
-                name,
-                tree=self._listed.get(name) or Tree(),
-                latest=visits[name][-1] if name in visits else None,
-                cycle=tuple(cycle),
-                opens=opens,
-                closes=closes,
-                photographed=name in self._photographed,
-                verdict=(State(by_hand[0]), by_hand[1]) if by_hand else None,
-            )
-        return histories
+    def _cycle(self, name: str, visits: Sequence[Visit]) -> Cycle:
+        collections = [collection.time for collection in self._collections.get(name, ())]
+        return flushes(visits_between(visits, self._season_start(), self._latest), self._crop, collections)[-1]
+
+    def _history(self, name: str, visits: Sequence[Visit], cycle: Cycle) -> History:
+        verdict = self._verdicts.get(name)
+        flush_start = cycle.visits[0].time if cycle.restarted else self._season_start()
+        collections = [collection for collection in self._collections.get(name, ()) if collection.time > flush_start]
+        return History(
+            name=name,
+            tree=self._listed.get(name) or Tree(),
+            latest=next((visit for visit in reversed(visits) if visit.time <= self._latest), None),
+            cycle=cycle,
+            belief=self._model.beliefs[name],
+            photographed=name in self._photographed,
+            verdict=(State(verdict[0]), verdict[1]) if verdict else None,
+            collection=collections[-1]._replace(time=collections[-1].time.astimezone(self._counter.store.zone))
+            if collections
+            else None,
+        )
+
+
+def _latest_believable(visits: Iterable[Visit], now: datetime, crop: Crop, known: datetime | None = None) -> datetime:
+    """Return the time of the last visit that does not come of a wrong clock, or `now` if there is none.
+
+    A visit is believed if it is at most `stale_days` after the present or after another that is believed. If the season
+    has none by then, the whole of it is taken to lie ahead, as a simulated one may.
+
+    Args:
+        visits: Of any trees, in any order.
+        now: The present.
+        crop: Gives the two periods.
+        known: The result for other visits.
+    """
+    times = sorted({visit.time.timestamp() for visit in visits} | ({known.timestamp()} if known else set()))
+    season_s = timedelta(days=crop.season_days).total_seconds()
+    gap_s = timedelta(days=crop.stale_days).total_seconds()
+    reach = now.timestamp() + gap_s
+    if not any(now.timestamp() - season_s < time <= reach for time in times) and times and times[-1] > reach:
+        reach, gap_s = next(time for time in times if time > reach), season_s
+    latest = None
+    for time in times:
+        if time <= reach:
+            latest, reach = time, max(reach, time + gap_s)
+    return now if latest is None else datetime.fromtimestamp(latest, now.tzinfo)
+
+
+def _periods(seasons: Iterable[Mapping[str, Cycle]]) -> list[tuple[datetime, datetime]]:
+    """Return the days over which each season was visited."""
+    periods = []
+    for cycles in seasons:
+        if seen := [cycle.visits for cycle in cycles.values() if cycle.visits]:
+            periods.append((min(each[0].time for each in seen), max(each[-1].time for each in seen) + _COMING_DAYS))
+    return periods

@@ -1,12 +1,14 @@
-"""The alert node: each step of each window, once, on `pollination_alert` and to the site's targets."""
+"""The alert node: news of each window, on `pollination_alert` and to the site's targets."""
 
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from gfm_msgs.msg import PollinationAlert, TreeMaturity
 
 from gfm_ros import Season
-from gfm_ros.alerts.alerts import Announcer
+from gfm_ros.alerts.announcer import Announcer
 from gfm_ros.alerts.targets import targets_of
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.core.settings import AlertSettings
@@ -27,7 +29,7 @@ _POLL_PERIOD_S = 1.0
 
 
 class AlertNode(OrchardNode[AlertSettings]):
-    """Remembers what it has announced in the season store, so a restart repeats nothing."""
+    """Remembers what it has announced in the season store, so a restart repeats only what it had not published."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__("alert", AlertSettings, **options)
@@ -69,7 +71,7 @@ class AlertNode(OrchardNode[AlertSettings]):
         if not self._season:
             self._open_season()
         if message.settled and message.state <= State.CLOSED:
-            self._announce(maturity_messages.to_assessment(message))
+            self._announce([maturity_messages.to_assessment(message, self.now())])
 
     def _open_season(self) -> None:
         """The maturity node starts the store, which is sure to exist only once that node has published."""
@@ -78,20 +80,22 @@ class AlertNode(OrchardNode[AlertSettings]):
         if self.settings.site:
             self._worker = NotificationWorker(self._season.path, self._site, lambda: plausible_time(self.now()))
 
-    def _announce(self, status: Assessment) -> None:
+    def _announce(self, statuses: Sequence[Assessment]) -> None:
         assert self._season
         assert self._announcer
-        self._at_risk.pop(status.tree, None)
-        if State.APPROACHING <= status.state <= State.CLOSING:
-            self._at_risk[status.tree] = status
-        seen = status.seen or self.now()
-        now = seen if self.settings.lossless else max(seen, self.now())
-        for alert in self._announcer.announce(status, now):
+        for status in statuses:
+            self._at_risk.pop(status.tree, None)
+            if State.APPROACHING <= status.state <= State.CLOSING:
+                self._at_risk[status.tree] = status
+        if not self.settings.lossless:
+            statuses = [replace(status, at=max(status.at, self.now())) for status in statuses]
+        for alert in self._announcer.announce(statuses):
             self._alerts.publish(maturity_messages.from_alert(alert, simulated=self._season.simulated))
             self._published += 1
             self.log.info(alert.text)
             if self._worker:
                 self._worker.wake()
+        self._announcer.confirm()
 
     def _review(self) -> None:
         """Look for rain again, since the weather can change while no tree does."""
@@ -99,5 +103,4 @@ class AlertNode(OrchardNode[AlertSettings]):
         if self._announcer and (new_weather or time.monotonic() >= self._next_review):
             self._next_review = time.monotonic() + REVIEW_PERIOD_S
             self._announcer.reload()
-            for status in list(self._at_risk.values()):
-                self._announce(status)
+            self._announce(list(self._at_risk.values()))

@@ -109,8 +109,7 @@ class MaturityNode(OrchardNode[MaturitySettings]):
         self._log_new_notes()
         self._last_live_frame = time.monotonic() if message.next == Detections.NEXT_UNKNOWN else None
         if message.next == Detections.NEXT_NONE:
-            if self._recorder.finish_batch():
-                self._publish(self._monitor.reload())
+            self._publish(self._monitor.finish())
             self._log_new_notes()
             self._settle()
             self.finished = True

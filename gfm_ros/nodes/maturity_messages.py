@@ -1,16 +1,17 @@
 """Convert trees' states and alerts to and from `gfm_msgs/TreeMaturity` and `gfm_msgs/PollinationAlert`."""
 
 import math
+from datetime import datetime
 
 from gfm_msgs import msg
 from std_msgs.msg import Header
 
-from gfm_ros.alerts.alerts import Alert
+from gfm_ros.alerts.alert import Alert
 from gfm_ros.core.capture import Position
 from gfm_ros.maturity.assess import Assessment, State
-from gfm_ros.maturity.forecast import TimeRange
+from gfm_ros.maturity.belief import TimeRange
 from gfm_ros.maturity.monitor import Update
-from gfm_ros.nodes.messages import from_stamp, to_stamp
+from gfm_ros.nodes.messages import from_stamp, or_nan, to_stamp
 
 
 def from_update(update: Update, *, simulated: bool) -> msg.TreeMaturity:
@@ -35,23 +36,40 @@ def from_update(update: Update, *, simulated: bool) -> msg.TreeMaturity:
         shares_high=[high for _, high in intervals],
         opens=_from_range(status.opens),
         closes=_from_range(status.closes),
+        judged_at=to_stamp(status.at),
+        chance=or_nan(status.chance),
+        revisit=status.revisit,
+        revisit_value=float(status.revisit_value),
+        corrected=status.corrected,
+        missed=status.missed,
+        collected=to_stamp(status.collected),
+        flush_start=to_stamp(status.flush_start),
     )
 
 
-def to_assessment(message: msg.TreeMaturity) -> Assessment:
-    """Return what a message says of its tree."""
+def to_assessment(message: msg.TreeMaturity, now: datetime) -> Assessment:
+    """Return what a message says of its tree. `now` serves if it has no time at all."""
+    seen = from_stamp(message.header.stamp)
     return Assessment(
         tree=message.tree_id,
+        at=from_stamp(message.judged_at) or seen or now,
         state=State(message.state),
         reason=message.reason,
         position=Position.checked(message.latitude, message.longitude),
-        seen=from_stamp(message.header.stamp),
+        seen=seen,
         frames=message.frames,
         stages=tuple(message.stages),
         counts=tuple(message.counts),
         intervals=tuple(zip(message.shares_low, message.shares_high, strict=True)) if any(message.counts) else None,
         opens=_to_range(message.opens),
         closes=_to_range(message.closes),
+        chance=None if math.isnan(message.chance) else message.chance,
+        revisit=message.revisit,
+        revisit_value=message.revisit_value,
+        corrected=message.corrected,
+        missed=message.missed,
+        collected=from_stamp(message.collected),
+        flush_start=from_stamp(message.flush_start),
     )
 
 
@@ -66,6 +84,8 @@ def from_alert(alert: Alert, *, simulated: bool) -> msg.PollinationAlert:
         opens=_from_range(alert.opens),
         closes=_from_range(alert.closes),
         text=alert.text,
+        chance=or_nan(alert.chance),
+        missed=alert.missed,
     )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gfm_ros.core.observation import Observation, close_up_rows
-from gfm_ros.maturity.assess import Assessment
-from gfm_ros.maturity.forecast import TimeRange
+from gfm_ros.maturity.assess import Assessment, misfit_visits
+from gfm_ros.maturity.belief import TimeRange
 from gfm_ros.maturity.overview import Overview, TreeOverview
 from gfm_ros.report import legend
 from gfm_ros.trees.coordinates import distance_to_next_tree
@@ -49,6 +49,8 @@ class Curve:
 
     series: list[tuple[str, int, list[int] | None]]
     """For the opening and the closing: a polyline's points, the threshold's y, and the forecast range's three x."""
+    misfits: list[tuple[int, int]]
+    """The points of visits that do not fit, which the lines leave out."""
     now: int | None
     """The present's x, if it is on the chart."""
     first: str
@@ -97,7 +99,7 @@ def draw_map(overview: Overview) -> Map | None:
 
 def draw_curve(tree: TreeOverview, overview: Overview) -> Curve | None:
     """Return the shares at each visit of the tree's present cycle, with its forecasts; or None if it has no visit."""
-    visits = tree.history.cycle
+    visits = tree.history.cycle.visits
     if not visits:
         return None
     crop = overview.crop
@@ -112,13 +114,16 @@ def draw_curve(tree: TreeOverview, overview: Overview) -> Curve | None:
     target = crop.stages.index(crop.target)
     crossings = [(target, crop.opens_at, tree.status.opens), (target + 1, crop.closes_at, tree.status.closes)]
     series = []
+    misfits = misfit_visits(tree.history)
+    fitting = [visit for visit in visits if visit not in misfits] or visits
     for stage, threshold, forecast in crossings:
         if stage < len(crop.stages):
-            points = " ".join(f"{x_of(visit.time)},{y_of(visit.share_from(stage))}" for visit in visits)
+            points = " ".join(f"{x_of(visit.time)},{y_of(visit.share_from(stage))}" for visit in fitting)
             band = [x_of(time) for time in _times(forecast)]
             series.append((points, y_of(threshold), band or None))
     now = x_of(overview.now) if first <= overview.now <= last else None
-    return Curve(series, now, f"{first:%m-%d}", f"{last:%m-%d}")
+    misfit_points = [(x_of(visit.time), y_of(visit.share_from(target))) for visit in misfits]
+    return Curve(series, misfit_points, now, f"{first:%m-%d}", f"{last:%m-%d}")
 
 
 def draw_photo(observation: Observation) -> Photo:
@@ -146,7 +151,7 @@ def _usual_spacing(points: NDArray[np.complex128]) -> float:
 
 def _time_span(tree: TreeOverview, overview: Overview) -> tuple[datetime, datetime]:
     """Return the times at a chart's edges. It reaches to the present, unless that is long after all else."""
-    visits = tree.history.cycle
+    visits = tree.history.cycle.visits
     times = [visits[0].time, visits[-1].time, *_times(tree.status.opens), *_times(tree.status.closes)]
     first = min(times) - _CHART_MARGIN
     last = max(times) + _CHART_MARGIN

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from gfm_ros.io.translations import Translator
 from gfm_ros.maturity.assess import State
-from gfm_ros.maturity.forecast import TimeRange
+from gfm_ros.maturity.belief import TimeRange
 from gfm_ros.maturity.overview import Overview, TreeOverview
 from gfm_ros.report import spreadsheet
 from gfm_ros.report.legend import COLOURS
@@ -87,21 +87,21 @@ def _fields(tree: TreeOverview, overview: Overview) -> list[_Field]:
     fields: list[_Field] = [
         (words("tree"), status.tree),
         (words("block"), status.block),
-        (words("report.advice"), words(f"advice.{tree.advice}")),
+        (words("report.advice"), words("advice.before_rain" if tree.before_rain else f"advice.{tree.advice}")),
         (words("report.state"), words(f"state.{status.state.label}")),
-        (words("report.reason"), words("report.corrected") if status.corrected else status.reason),
+        (words("report.reason"), words("report.corrected") if status.corrected else status.reason or status.revisit),
         (words("report.seen"), status.seen),
         *zip(stages, status.counts, strict=True),
         *((f"{stage} {words('report.share')}", share) for stage, share in zip(stages, shares, strict=True)),
         *_range_fields(words("report.opens"), status.opens, words),
         *_range_fields(words("report.closes"), status.closes, words),
-        (words("rain"), tree.rain),
+        (words("rain"), tree.rain.next_hour if tree.rain else None),
         (words("report.lat"), position.lat if position else None),
         (words("report.lon"), position.lon if position else None),
     ]
     if overview.simulated:
         fields.append((words("simulated_tree"), 1))
-    return fields
+    return [*fields, (words("report.chance"), status.chance), (words("report.collected"), status.collected)]
 
 
 def _range_fields(heading: str, times: TimeRange | None, words: Translator) -> list[_Field]:

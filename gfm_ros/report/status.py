@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from gfm_ros.maturity.forecast import TimeRange
+from gfm_ros.maturity.assess import misfit_visits
 from gfm_ros.maturity.overview import Overview, TreeOverview
 
 T = TypeVar("T")
@@ -22,6 +22,7 @@ class TreeStatus:
         block: From the tree list.
         state: `unknown`, `early`, `approaching`, `open`, `closing` or `closed`.
         reason: Why the state is `unknown`.
+        chance: That the window is open; None if the tree has not been seen enough this season.
         advice: `collect`, `soon`, `revisit`, `unseen`, `wait` or `done`.
         corrected: The state was set by hand.
         position: `lat` and `lon`, from the tree list.
@@ -33,12 +34,20 @@ class TreeStatus:
         opens: An 80% range for the window's opening: `earliest`, `likely` and `latest`.
         closes: The same for its closing.
         rain: When rain will next fall on the window.
+        before_rain: It is on the list to collect only because rain is coming.
+        revisit: Why to look at it again, if its latest visit contradicts the rest.
+        revisit_value: The chance that seeing it well would change whether to collect it within a day.
+        misfits: The times of the visits that do not fit its curve, and count for little.
+        missed: Its window opened and closed between two visits.
+        collected: When it was collected in this flush.
+        amount: How much was collected then, if that was recorded.
     """
 
     tree: str
     block: str | None
     state: str
     reason: str | None
+    chance: float | None
     advice: str
     corrected: bool
     position: dict[str, float] | None
@@ -50,6 +59,13 @@ class TreeStatus:
     opens: dict[str, str] | None
     closes: dict[str, str] | None
     rain: str | None
+    before_rain: bool
+    revisit: str | None
+    revisit_value: float
+    misfits: list[str]
+    missed: bool
+    collected: str | None
+    amount: float | None
 
 
 def tree_status(tree: TreeOverview) -> TreeStatus:
@@ -64,6 +80,7 @@ def tree_status(tree: TreeOverview) -> TreeStatus:
         block=status.block or None,
         state=status.state.label,
         reason=status.reason or None,
+        chance=status.chance,
         advice=tree.advice,
         corrected=status.corrected,
         position={"lat": status.position.lat, "lon": status.position.lon} if status.position else None,
@@ -72,9 +89,16 @@ def tree_status(tree: TreeOverview) -> TreeStatus:
         counts=by_stage(status.counts),
         shares=by_stage(status.shares) if status.shares else None,
         intervals=by_stage(map(list, status.intervals)) if status.intervals else None,
-        opens=_iso_range(status.opens),
-        closes=_iso_range(status.closes),
-        rain=_iso_time(tree.rain),
+        opens=status.opens.as_json() if status.opens else None,
+        closes=status.closes.as_json() if status.closes else None,
+        rain=_iso_time(tree.rain.next_hour if tree.rain else None),
+        before_rain=tree.before_rain,
+        revisit=status.revisit or None,
+        revisit_value=status.revisit_value,
+        misfits=[visit.time.isoformat() for visit in misfit_visits(tree.history)],
+        missed=status.missed,
+        collected=_iso_time(status.collected),
+        amount=tree.history.collection.amount if tree.history.collection else None,
     )
 
 
@@ -89,19 +113,11 @@ def as_json(overview: Overview) -> dict[str, Any]:
         "unassigned_frames": overview.unassigned.frames,
         "unassigned_objects": overview.unassigned.objects,
         "spraying": [{"from": start.isoformat(), "until": end.isoformat()} for start, end in periods],
+        "revisits": [tree.status.tree for tree in overview.revisits()],
+        "dated_ahead": overview.dated_ahead,
         "trees": [vars(tree_status(tree)) for tree in overview.trees],
     }
 
 
 def _iso_time(time: datetime | None) -> str | None:
     return time.isoformat() if time else None
-
-
-def _iso_range(times: TimeRange | None) -> dict[str, str] | None:
-    if not times:
-        return None
-    return {
-        "earliest": times.earliest.isoformat(),
-        "likely": times.likely.isoformat(),
-        "latest": times.latest.isoformat(),
-    }

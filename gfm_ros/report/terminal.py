@@ -7,18 +7,20 @@ from typer import style
 
 from gfm_ros.core.weather import HOUR
 from gfm_ros.maturity.assess import Assessment, State
-from gfm_ros.maturity.forecast import TimeRange
-from gfm_ros.maturity.overview import Overview
+from gfm_ros.maturity.belief import TimeRange
+from gfm_ros.maturity.overview import Overview, TreeOverview
 
 _STATE_COLOURS = {State.APPROACHING: "cyan", State.OPEN: "green", State.CLOSING: "yellow"}
 _CONTROL_CHARACTERS = re.compile(r"[\0-\x1f\x7f-\x9f]")
 """A terminal would obey these if they were in a tree's name."""
+_MAX_REVISITS = 10
+"""The most telling ones are named below the table, which has them all."""
 
 
 def as_table(overview: Overview) -> str:
     """Return a title, a row for each tree, and any notes. It is laid out here, as Rich takes a millisecond a row."""
-    header = ["Tree", "State", "Seen", "Found", *overview.crop.stages, "Opens", "Closes"]
-    rows = [_cells(tree.status) for tree in overview.trees]
+    header = ["Tree", "State", "Open", "Seen", "Found", *overview.crop.stages, "Opens", "Closes"]
+    rows = [_cells(tree) for tree in overview.trees]
     widths = [max(map(cell_len, set(column))) for column in zip(header, *rows, strict=True)]
 
     title = f"{overview.crop.name} at {overview.now:%Y-%m-%d %H:%M}"
@@ -39,11 +41,14 @@ def as_line(status: Assessment) -> str:
     return f"{line}: {counts} on {status.seen:%Y-%m-%d}"
 
 
-def _cells(status: Assessment) -> list[str]:
+def _cells(tree: TreeOverview) -> list[str]:
+    status = tree.status
     name = _CONTROL_CHARACTERS.sub("?", status.tree)
     seen = f"{status.seen:%m-%d}" if status.seen else "-"
     shares = [f"{share:.0%}" for share in status.shares] if status.shares else ["-"] * len(status.stages)
-    return [name, _state(status), seen, str(sum(status.counts)), *shares, _range(status.opens), _range(status.closes)]
+    state = _state(status, "collect before the rain" if tree.before_rain else "")
+    chance = "-" if status.chance is None else f"{status.chance:.0%}"
+    return [name, state, chance, seen, str(sum(status.counts)), *shares, _range(status.opens), _range(status.closes)]
 
 
 def _align(cells: list[str], widths: list[int], state_colour: str | None) -> str:
@@ -56,8 +61,16 @@ def _align(cells: list[str], widths: list[int], state_colour: str | None) -> str
     return "  ".join([tree + tree_gap, state + state_gap, *right_aligned])
 
 
-def _state(status: Assessment) -> str:
-    note = "set by hand" if status.corrected else status.reason
+def _state(status: Assessment, note: str = "") -> str:
+    if status.collected:
+        note = f"collected {status.collected:%m-%d}"
+    elif status.corrected:
+        note = "set by hand"
+    elif status.revisit and not status.reason:
+        note = "revisit"
+    elif status.missed:
+        note = "missed"
+    note = note or status.reason
     return f"{status.state.label} ({note})" if note else status.state.label
 
 
@@ -70,7 +83,13 @@ def _range(times: TimeRange | None) -> str:
 
 def _notes(overview: Overview) -> list[str]:
     notes = [f"{heading}: {', '.join(entries)}" for heading, entries in overview.weather_lines()]
+    revisits = [tree.status for tree in overview.revisits()]
+    notes += [f"Revisit {status.tree}: {status.reason or status.revisit}." for status in revisits[:_MAX_REVISITS]]
+    if len(revisits) > _MAX_REVISITS:
+        notes.append(f"{len(revisits) - _MAX_REVISITS} more trees need a revisit, and would change less.")
+    if overview.dated_ahead:
+        notes.append(overview.words("report.dated_ahead", trees=", ".join(overview.dated_ahead)))
     frames, objects = overview.unassigned
     if frames or objects:
         notes.append(overview.words("report.unassigned", frames=frames, objects=objects))
-    return notes
+    return [_CONTROL_CHARACTERS.sub("?", note) for note in notes]

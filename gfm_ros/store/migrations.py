@@ -66,6 +66,23 @@ MIGRATIONS = (
         # Format 2 names a frame's camera only in its source, as CAMERA#NUMBER.
         """UPDATE frames SET camera = substr(source, 1, length(rtrim(source, '0123456789')) - 1)
             WHERE source GLOB '*[0-9]' AND rtrim(source, '0123456789') GLOB '*#'""",
+        "ALTER TABLE weather ADD rain_is_daily INTEGER NOT NULL DEFAULT 0",
+        *(
+            f"ALTER TABLE alerts ADD {column} INTEGER NOT NULL DEFAULT 0"
+            for column in ("is_rain", "state", "judged", "urgent", "delivered")
+        ),
+        *(f"ALTER TABLE alerts ADD {column}" for column in ("rain_start INTEGER", "rain_end INTEGER", "rain_mm REAL")),
+        # In format 2, kind 6 is rain and the others are states, of which 3 and 4 are urgent.
+        """UPDATE alerts SET is_rain = kind = 6, state = iif(kind = 6, 0, kind), judged = time,
+            urgent = kind IN (3, 4, 6), delivered = 1""",
+        # It did not keep when the rain was to fall, so that is taken to be the four days after the evidence.
+        "UPDATE alerts SET rain_start = time, rain_end = time + 4 * 86400000000 WHERE is_rain",
+        "DROP INDEX alerts_by_tree",
+        "CREATE INDEX alerts_by_subject ON alerts (tree, block, is_rain)",
+        "ALTER TABLE outbox ADD written INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE outbox ADD alerts TEXT NOT NULL DEFAULT ''",
+        """UPDATE outbox SET alerts = coalesce(
+            (SELECT group_concat(rowid, ' ') FROM alerts WHERE urgent AND instr(body, text)), '')""",
         """CREATE TABLE hand_counts (
             tree TEXT NOT NULL, time INTEGER NOT NULL, wall_clock INTEGER, counts TEXT NOT NULL)""",
         "CREATE INDEX hand_counts_by_tree ON hand_counts (tree, time)",
@@ -79,7 +96,7 @@ MIGRATIONS = (
         "CREATE INDEX sightings_by_frame ON sightings (frame)",
         # Earlier formats cut every pass at midnight.
         "INSERT INTO settings SELECT 'days_stale', 'yes' FROM frames LIMIT 1",
-        *(f"ALTER TABLE {table} ADD wall_clock INTEGER" for table in ("frames", "verdicts")),
+        *(f"ALTER TABLE {table} ADD wall_clock INTEGER" for table in ("frames", "verdicts", "weather")),
         "ALTER TABLE frames ADD date_check INTEGER NOT NULL DEFAULT 0",
     ),
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, timezone, tzinfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from gfm_ros.core.times import to_microseconds
 from gfm_ros.core.weather import Hour
 from gfm_ros.store.database import Database
 
-_QUANTITIES = ("temperature", "rain", "wind", "humidity", "cloud")
+_QUANTITIES = ("temperature", "rain", "wind", "humidity", "cloud", "rain_is_daily")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,7 @@ class HourlyWeather:
     wind: NDArray[np.float64]
     humidity: NDArray[np.float64]
     cloud: NDArray[np.float64]
+    rain_is_daily: NDArray[np.float64]
 
 
 class WeatherTable:
@@ -39,17 +40,23 @@ class WeatherTable:
         table = np.array([tuple(row) for row in rows], float).reshape(-1, 1 + len(_QUANTITIES))
         return HourlyWeather(*table.T)
 
-    def add_hours(self, hours: Iterable[Hour], *, measured: bool) -> None:
-        """Store weather. A `measured` value wins over a forecast whichever came first; otherwise the newer wins."""
-        changes = ", ".join(
-            f"{name} = iif(excluded.measured >= measured, coalesce(excluded.{name}, {name}),"
-            f" coalesce({name}, excluded.{name}))"
-            for name in _QUANTITIES
-        )
-        statement = f"""INSERT INTO weather VALUES (?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT (time) DO UPDATE SET {changes}, measured = max(measured, excluded.measured)"""
+    def add_hours(self, hours: Iterable[Hour], *, measured: bool, wall_clock_of: tzinfo | None = None) -> None:
+        """Store weather. A `measured` value wins over a forecast whichever came first; otherwise the newer wins.
+
+        `wall_clock_of` is the zone in which times that came without an offset were read. They follow a change of zone.
+        """
+        changes = []
+        for name in _QUANTITIES:
+            value = "rain" if name == "rain_is_daily" else name  # The mark goes with the value that it describes.
+            replaces = f"excluded.{value} IS NOT NULL AND (excluded.measured >= measured OR {value} IS NULL)"
+            changes.append(f"{name} = iif({replaces}, excluded.{name}, {name})")
+        statement = f"""INSERT INTO weather (time, {", ".join(_QUANTITIES)}, measured, wall_clock)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (time) DO UPDATE SET {", ".join(changes)},
+            wall_clock = iif(excluded.measured >= measured, excluded.wall_clock, wall_clock),
+            measured = max(measured, excluded.measured)"""
+        rows = [(to_microseconds(time), *values, measured, _wall_clock(time, wall_clock_of)) for time, *values in hours]
         with self._database.transaction(write=True) as sql:
-            sql.executemany(statement, ((to_microseconds(time), *values, measured) for time, *values in hours))
+            sql.executemany(statement, rows)
 
     def receptive_periods(self) -> list[tuple[date, date]]:
         """Return the first and last day of each receptive period."""
@@ -66,3 +73,7 @@ class WeatherTable:
         """Remove the receptive periods that overlap these days."""
         statement = "DELETE FROM receptive WHERE first <= ? AND last >= ?"
         self._database.write(statement, [last.isoformat(), first.isoformat()])
+
+
+def _wall_clock(time: datetime, zone: tzinfo | None) -> int | None:
+    return to_microseconds(time.astimezone(zone).replace(tzinfo=timezone.utc)) if zone else None

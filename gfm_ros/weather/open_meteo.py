@@ -108,7 +108,7 @@ def _read_hours(reply: dict[str, Any]) -> list[Hour]:
     for index, stamp in enumerate(hourly["time"]):
         time = _read_time(stamp, zone)
         readings = {quantity: values[index] for quantity, values in columns.items()}
-        hours.append(Hour(time, **readings))
+        hours.append(Hour.of(time, readings))
     return hours
 
 

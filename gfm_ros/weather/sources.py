@@ -11,9 +11,12 @@ from gfm_ros.weather.stations import read_station
 
 def import_weather(store: Store, path: Path) -> int:
     """Store a station's table, or a saved reply of Open-Meteo (`.json`). Return the number of hours."""
-    is_forecast = path.suffix.lower() == ".json"
-    hours = open_meteo.parse(read_bytes(path)) if is_forecast else read_station(path, store.zone)
-    store.weather.add_hours(hours, measured=not is_forecast)
+    if path.suffix.lower() == ".json":
+        hours = open_meteo.parse(read_bytes(path))
+        store.weather.add_hours(hours, measured=False)
+    else:
+        hours, states_offset = read_station(path, store.zone)
+        store.weather.add_hours(hours, measured=True, wall_clock_of=None if states_offset else store.zone)
     return len(hours)
 
 

@@ -1,5 +1,6 @@
 """Read a weather station's table, whose rows may be any time apart, in the units that its headers name."""
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -7,6 +8,7 @@ from collections.abc import Mapping
 from datetime import datetime, time, timedelta, timezone, tzinfo
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.core.times import in_zone
@@ -40,13 +42,23 @@ _TIME_HEADERS = ("time", "datetime", "timestamp", "时间", "观测时间", "日
 _UNIT_IN_BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
 _MAX_TIME_OF_DAY_CHARACTERS = len("09:00:00 AM")
 """A longer cell in the time column includes its date."""
+_WARMEST_HOUR = 15
+"""The local hour at which a day is usually warmest."""
 
 
-def read_station(path: Path, zone: tzinfo) -> list[Hour]:
+class StationRecord(NamedTuple):
+    """What a station's table holds."""
+
+    hours: list[Hour]
+    states_offset: bool
+    """Its times say which zone they are in."""
+
+
+def read_station(path: Path, zone: tzinfo) -> StationRecord:
     """Read a station's CSV or Excel table as hours, in order of time.
 
-    A row's rain fell since the row before. In a table with a row for each day, every hour gets the day's mean
-    temperature, and the first hour gets the rest, so that no warning of rain comes late.
+    A row's rain fell since the row before. In a table with a row for each day, the rain holds for the whole day,
+    and the temperature follows a sine wave between the day's lowest and highest.
 
     Args:
         path: The file.
@@ -61,18 +73,18 @@ def read_station(path: Path, zone: tzinfo) -> list[Hour]:
     units = {quantity: _unit_in_header(quantity, table.headers.get(quantity, "")) for quantity in _HEADERS}
     last_row_by_time = dict(zip(times, table.rows, strict=True))
 
+    states_offset = any(moment.tzinfo for moment in times)
+    if is_daily:
+        days = {in_zone(moment, zone): _read_values(row, units) for moment, row in last_row_by_time.items()}
+        hours = [hour for midnight in sorted(days) for hour in _hours_of_day(midnight, days[midnight])]
+        return StationRecord(hours, states_offset)
+
     readings_by_hour: dict[datetime, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for moment, row in last_row_by_time.items():
-        hour_end = _end_of_hour(in_zone(moment, zone))
         for quantity, value in _read_values(row, units).items():
-            if not is_daily:
-                readings_by_hour[hour_end][quantity].append(value)
-                continue
-            # A day's row is stamped with the midnight at which the day begins.
-            hours_covered = 24 if quantity == "temperature" else 1
-            for hours_later in range(1, hours_covered + 1):
-                readings_by_hour[hour_end + hours_later * HOUR][quantity].append(value)
-    return [_combine(hour_end, readings) for hour_end, readings in sorted(readings_by_hour.items())]
+            readings_by_hour[_end_of_hour(in_zone(moment, zone))][quantity].append(value)
+    hours = [_combine(hour_end, readings) for hour_end, readings in sorted(readings_by_hour.items())]
+    return StationRecord(hours, states_offset)
 
 
 def _read_table(path: Path) -> Table:
@@ -112,7 +124,7 @@ def _unit_in_header(quantity: str, header: str) -> str:
 
 
 def _read_values(row: Row, units: Mapping[str, str]) -> dict[str, float]:
-    """Return the readings that a row has, under the names of `Hour`'s fields and in their units."""
+    """Return a row's readings under the names of `Hour`'s fields, and half its range of temperature as `swing`."""
     values = {}
     for quantity, unit in units.items():
         value = to_metric(quantity, row.number(quantity), unit, row.where)
@@ -120,9 +132,24 @@ def _read_values(row: Row, units: Mapping[str, str]) -> dict[str, float]:
             values[quantity] = value
     low = values.pop("low", None)
     high = values.pop("high", None)
-    if "temperature" not in values and low is not None and high is not None:
-        values["temperature"] = (low + high) / 2
+    if low is not None and high is not None:
+        values.setdefault("temperature", (low + high) / 2)
+        values["swing"] = (high - low) / 2
     return values
+
+
+def _hours_of_day(midnight: datetime, values: Mapping[str, float]) -> list[Hour]:
+    """Spread a day's row over its hours. A day's mean wind, humidity and cloud say too little about any one hour."""
+    start = midnight.astimezone(timezone.utc)
+    count = round(((midnight + timedelta(days=1)).astimezone(timezone.utc) - start) / HOUR)
+    mean, rain = values.get("temperature"), values.get("rain")
+    hours = []
+    for number in range(1, count + 1):
+        wave = values.get("swing", 0) * math.cos(2 * math.pi * (number - _WARMEST_HOUR) / count)
+        temperature = None if mean is None else mean + wave
+        share = None if rain is None else rain / count
+        hours.append(Hour(start + number * HOUR, temperature, share, rain_is_daily=rain is not None))
+    return hours
 
 
 def _end_of_hour(moment: datetime) -> datetime:
@@ -136,4 +163,4 @@ def _combine(hour_end: datetime, readings: Mapping[str, list[float]]) -> Hour:
     combined = {}
     for quantity, values in readings.items():
         combined[quantity] = sum(values) if quantity == "rain" else fmean(values)
-    return Hour(hour_end, **combined)
+    return Hour.of(hour_end, combined)

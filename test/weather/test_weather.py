@@ -1,16 +1,17 @@
+from contextlib import closing
 from datetime import datetime, timedelta, timezone
 
 import pytest
 
+from gfm_ros import Season
 from gfm_ros.core.errors import ConfigError, ServiceError
 from gfm_ros.core.site import OpenMeteo
 from gfm_ros.core.weather import Hour
-from gfm_ros.counting.recorder import Recorder
-from gfm_ros.maturity.overview import Overview
+from gfm_ros.store.store import Store
 from gfm_ros.weather import open_meteo
 from gfm_ros.weather.record import WeatherRecord
 from gfm_ros.weather.stations import read_station
-from support import ZONE, day, seen, serving, shared
+from support import ZONE, day, serving, shared
 
 REPLY = {
     "utc_offset_seconds": 28800,
@@ -33,14 +34,28 @@ def fine(number, **changes):
 )
 def test_a_stations_table_in_any_units(tmp_path, text, encoding):
     (tmp_path / "w.csv").write_bytes(text.encode(encoding))
-    (hour,) = read_station(tmp_path / "w.csv", ZONE)
+    (hour,) = read_station(tmp_path / "w.csv", ZONE).hours
     assert (hour.time, hour[1:4]) == (day(0), pytest.approx((20, 2.54, 10)))
 
 
-def test_a_table_of_days_gives_each_hour_its_mean(tmp_path):
-    (tmp_path / "w.csv").write_text("date,tmin,tmax,rain\n2027-04-01,10,20,5\n")
-    hours = read_station(tmp_path / "w.csv", ZONE)
-    assert ([each.temperature for each in hours], sum(each.rain or 0 for each in hours)) == ([15] * 24, 5)
+def test_a_table_of_days_is_spread_over_each_days_hours(tmp_path):
+    (tmp_path / "w.csv").write_text("date,tmin,tmax,rain\n2027-04-01,10,20,6\n")
+    hours = read_station(tmp_path / "w.csv", ZONE).hours
+    temperatures = [hour.temperature for hour in hours]
+    assert (min(temperatures), sum(temperatures) / 24, temperatures[14]) == pytest.approx((10, 15, 20))
+    assert {(hour.rain, hour.rain_is_daily) for hour in hours} == {(0.25, True)}
+
+
+@pytest.mark.parametrize(("offset", "local_hour"), [("", 9), ("Z", 17)])
+def test_a_stations_times_follow_a_change_of_zone_unless_they_stated_their_own(tmp_path, offset, local_hour):
+    rows = [f"2027-04-01T{hour:02}:00{offset},{hour}" for hour in range(1, 24)]
+    (tmp_path / "w.csv").write_text("\n".join(["time,temperature", *rows]))
+    with Season(tmp_path / "s.db", crop="torreya", timezone="UTC") as season:
+        season.add_weather(tmp_path / "w.csv")
+    with closing(Store(tmp_path / "s.db", timezone="Asia/Shanghai")) as store:
+        hours = store.weather.hours()
+    assert hours.temperature.tolist() == list(range(1, 24))
+    assert datetime.fromtimestamp(hours.ends[8], ZONE).hour == local_hour
 
 
 @pytest.mark.parametrize(
@@ -97,15 +112,6 @@ def test_a_station_wins_over_a_later_forecast(store):
     store.weather.add_hours(fine(0, temperature=10.0), measured=True)
     store.weather.add_hours(fine(0), measured=False)
     assert WeatherRecord(store).spraying_periods(day(-1)) == []
-
-
-def test_rain_on_a_coming_window_brings_collection_forward(store, counter):
-    for number, counts in enumerate([(18, 2, 0), (15, 5, 0), (11, 9, 0)] * 20):
-        Recorder(counter).record(seen(counts, time=day(number % 3)))
-    assert Overview(counter, day(2)).trees[0].advice == "soon"
-    store.weather.add_hours([Hour(day(2.75), rain=4.0)], measured=False)
-    (item,) = Overview(counter, day(2)).trees
-    assert (item.advice, item.rain) == ("collect", day(2.75) - timedelta(hours=1))
 
 
 @pytest.mark.parametrize("time", ["2027-04-08 09:00+99:00", f"2027-04-08 09:{'9' * 50}"])

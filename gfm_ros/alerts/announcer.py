@@ -1,0 +1,153 @@
+"""Tell the grower whenever what they were last told about a tree or a block no longer holds.
+
+What was told is kept in the store. An alert is stored first and marked as delivered afterwards, so one that a crash
+cuts off is given again.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import timedelta
+
+from gfm_ros.alerts.alert import Alert, AlertKind
+from gfm_ros.alerts.blocks import BlockStates
+from gfm_ros.alerts.news import news_of_rain, news_of_state
+from gfm_ros.alerts.texts import AlertTexts
+from gfm_ros.core.times import to_microseconds
+from gfm_ros.io.translations import Translator
+from gfm_ros.maturity.advice import rain_on_window
+from gfm_ros.maturity.assess import Assessment, State
+from gfm_ros.store.alerts import StoredAlert, StoredRain, Subject
+from gfm_ros.store.store import Store
+from gfm_ros.weather.record import WeatherRecord
+
+_SILENT = 0
+"""The kind of a stored change that nobody needs to hear of."""
+
+
+class Announcer:
+    """Only the current state is announced. A step that fell between two calls is not announced late."""
+
+    def __init__(self, store: Store, words: Translator | None = None) -> None:
+        self._store = store
+        self._texts = AlertTexts(store, words or Translator())
+        self._blocks = BlockStates()
+        self._given: set[int] = set()
+        """The numbers of the alerts that have been returned, and not confirmed yet."""
+        self.reload()
+
+    def reload(self) -> None:
+        """Read the tree list and the weather again."""
+        store = self._store
+        store.reload_settings()
+        self._weather = WeatherRecord(store)
+        blocks = {name: tree.block for name, tree in store.trees.all().items() if tree.block}
+        self._blocks.reload(blocks, [*store.scenes.surveyed_trees(), *store.hand_counts.trees()])
+
+    def announce(self, statuses: Iterable[Assessment]) -> list[Alert]:
+        """Return what is new about some trees, and then about their blocks. Call `confirm` once it is passed on."""
+        alerts = []
+        latest_in_block = {}
+        with self._store.transaction(write=True):
+            self._store.reload_zone()
+            for status in statuses:
+                alerts += self._of_state(status) + self._of_rain(status)
+                if block := self._blocks.update(status.tree, State.CLOSED if status.collected else status.state):
+                    latest_in_block[block] = status
+            for block, status in latest_in_block.items():
+                alerts += self._of_block(block, status)
+        return alerts
+
+    def confirm(self) -> None:
+        """Record that every alert returned so far has reached whoever was to have it."""
+        if self._given:
+            self._store.alerts.mark_delivered(self._given)
+            self._given = set()
+
+    def _of_state(self, status: Assessment) -> list[Alert]:
+        subject = Subject(status.tree)
+        last = self._last(subject, status)
+        if _is_later(last, status):
+            return []
+        told = State(last.state) if last else State.UNKNOWN
+        if status.collected:
+            if told is not State.CLOSED:
+                self._store.alerts.add(_record(subject, status, State.CLOSED))
+            return []
+        is_new_flush = bool(last and status.flush_start and last.time < to_microseconds(status.flush_start))
+        kind = news_of_state(status, told, is_new_flush, self._store.crop)
+        if not kind:
+            return self._undelivered(last, status)
+        missed = kind is AlertKind.CLOSED and status.missed and (is_new_flush or not told.is_open)
+        text = self._texts.of_state(status, kind, missed=missed)
+        # Pickers may be on their way to a tree that is withdrawn, unless that is only for want of a recent visit.
+        calls_off = kind is AlertKind.WITHDRAWN and told.is_open and (status.state or status.chance is None)
+        urgent = status.state.is_open or missed or bool(calls_off)
+        return self._raise(replace(_record(subject, status, status.state), kind=kind, text=text, urgent=urgent), status)
+
+    def _of_rain(self, status: Assessment) -> list[Alert]:
+        subject = Subject(status.tree, is_rain=True)
+        last = self._last(subject, status)
+        if _is_later(last, status) or status.collected:
+            return []
+        rain = rain_on_window(status, self._weather, self._store.crop, status.at)
+        kind = news_of_rain(status, rain, last, status.at)
+        if not kind:
+            is_current = last is not None and (last.rain is None) == (rain is None)
+            return self._undelivered(last, status) if is_current else []
+        record = replace(_record(subject, status, status.state), kind=kind)
+        if not rain:
+            return self._raise(replace(record, text=self._texts.of_state(status, kind)), status)
+        stored_rain = StoredRain(to_microseconds(rain.start), to_microseconds(rain.end), rain.mm)
+        return self._raise(
+            replace(record, text=self._texts.of_rain(status, rain), urgent=True, rain=stored_rain), status
+        )
+
+    def _of_block(self, block: str, status: Assessment) -> list[Alert]:
+        """`status` is that of the tree that was last heard of."""
+        subject = Subject(block=block)
+        last = self._last(subject, status)
+        if _is_later(last, status):
+            return []
+        news = self._blocks.news(block, State(last.state) if last else State.UNKNOWN, self._store.crop.block_share)
+        if not news:
+            return self._undelivered(last, status)
+        record = _record(subject, status, news.state)
+        if not news.kind:
+            self._store.alerts.add(record)
+            return []
+        text = self._texts.of_block(block, news.kind, news.reached, news.known)
+        urgent = news.state.is_open or (news.kind is AlertKind.WITHDRAWN and news.state is not State.UNKNOWN)
+        return self._raise(replace(record, kind=news.kind, text=text, urgent=urgent), status)
+
+    def _last(self, subject: Subject, status: Assessment) -> StoredAlert | None:
+        """Return what was last told in the season of a status."""
+        season = timedelta(days=self._store.crop.season_days)
+        return self._store.alerts.last(
+            subject, to_microseconds(status.at - season), to_microseconds(status.at + season)
+        )
+
+    def _raise(self, record: StoredAlert, status: Assessment) -> list[Alert]:
+        record = replace(record, delivered=False)
+        return self._undelivered(replace(record, number=self._store.alerts.add(record)), status)
+
+    def _undelivered(self, record: StoredAlert | None, status: Assessment) -> list[Alert]:
+        """Return a stored alert that still holds, unless it has been delivered or is on its way."""
+        if not record or record.delivered or record.number in self._given:
+            return []
+        self._given.add(record.number)
+        kind, seen = AlertKind(record.kind), self._store.local_time(record.time)
+        if record.subject.block:
+            return [Alert(kind, record.text, seen, block=record.subject.block)]
+        missed = kind is AlertKind.CLOSED and record.urgent
+        return [Alert(kind, record.text, seen, status.tree, "", status.opens, status.closes, status.chance, missed)]
+
+
+def _record(subject: Subject, status: Assessment, state: State) -> StoredAlert:
+    """Return a silent change, which `replace` makes into an alert."""
+    seen = status.seen if status.seen and status.chance is not None and not status.corrected else status.at
+    return StoredAlert(subject, _SILENT, state, to_microseconds(seen), to_microseconds(status.at))
+
+
+def _is_later(last: StoredAlert | None, status: Assessment) -> bool:
+    """Say whether the grower has had later news, as in a replay of earlier days."""
+    return last is not None and last.judged > to_microseconds(status.at)

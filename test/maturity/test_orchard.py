@@ -1,0 +1,100 @@
+"""A stored season, as `Season.status` judges it."""
+
+import pytest
+
+from gfm_ros import Season
+from gfm_ros.counting.recorder import Recorder
+from gfm_ros.maturity.assess import State
+from gfm_ros.maturity.monitor import Monitor
+from gfm_ros.maturity.overview import Overview
+from support import day, seen
+
+EARLY, APPROACHING, OPEN, CLOSED = (95, 5, 0), (70, 30, 0), (30, 70, 0), (0, 20, 80)
+
+
+@pytest.fixture
+def season(store):
+    with Season(store.path) as opened:
+        yield opened
+
+
+def visit(counter, tree, counts_by_day):
+    Recorder(counter).record_all(seen(counts, tree, day(number)) for number, counts in counts_by_day.items())
+
+
+def test_an_empty_season_has_no_trees(season):
+    assert season.status() == []
+
+
+def test_a_photo_from_a_clock_a_year_ahead_harms_nothing(counter):
+    for tree in ("T1", "T2", "T3"):
+        visit(counter, tree, {0: EARLY, 2: APPROACHING, 4: OPEN})
+    before = Overview(counter, day(4))
+    visit(counter, "T1", {367: EARLY})
+    after = Overview(counter, day(4))
+    assert [tree.status for tree in after.trees] == [tree.status for tree in before.trees]
+    assert (before.dated_ahead, after.dated_ahead) == ([], ["T1"])
+
+
+@pytest.mark.parametrize("now", [-200, 1, 3.7])
+def test_a_season_whose_clock_is_ahead_is_judged_at_its_last_visit(counter, now):
+    visit(counter, "T1", {0: EARLY, 2: APPROACHING, 4: OPEN})
+    assert Overview(counter, day(now)).trees[0].status.state is State.OPEN
+
+
+def test_a_replays_clock_does_not_follow_a_stray_frame(counter):
+    monitor = Monitor(counter)
+    for number in range(6):
+        monitor.observe(seen(OPEN, f"T{number}", day(number / 100)))
+    monitor.observe(seen(EARLY, "T0", day(365)))
+    monitor.finish()
+    assert monitor.now == day(0.05)
+    assert {update.status.state for update in monitor.orchard()} == {State.OPEN}
+
+
+def test_the_coming_season_is_forecast_from_the_last_before_any_visit(counter, season):
+    visit(counter, "T1", {0: EARLY, 2: APPROACHING, 4: OPEN})
+    (tree,) = season.status(day(350))
+    assert (tree.state, tree.chance) == ("unknown", None)
+    assert tree.opens["earliest"] < day(368).isoformat() < tree.opens["latest"]
+
+
+def test_a_collected_tree_stays_off_the_list_until_its_next_flush_or_season(counter, season):
+    visit(counter, "T1", {0: OPEN, 2: (10, 80, 10)})
+    season.record_collection("T1", 2.5, day(1))
+    assert season.status(day(0.5))[0].advice == "collect"
+    (tree,) = season.status(day(2))
+    assert (tree.state, tree.advice, tree.collected, tree.amount) == ("open", "done", day(1).isoformat(), 2.5)
+
+    visit(counter, "T1", {4: (100, 0, 0), 6: APPROACHING, 8: OPEN, 365: OPEN})
+    assert [season.status(day(number))[0].advice for number in (8, 365)] == ["collect", "collect"]
+    season.clear_collection("T1")
+    assert season.status(day(2))[0].advice == "collect"
+
+
+def test_revisits_are_ranked_by_what_they_could_change(counter, season):
+    visit(counter, "far", {0: (100, 0, 0)})
+    visit(counter, "near", {0: (80, 20, 0)})
+    visit(counter, "odd", {4: (90, 200, 10), 5: (0, 0, 20)})
+    visit(counter, "fine", {5: OPEN})
+    summary = season.summary(day(5))
+    trees = {tree["tree"]: tree for tree in summary["trees"]}
+    assert summary["revisits"][0] == "near"
+    assert set(summary["revisits"]) == {"near", "far", "odd"}
+    assert (trees["odd"]["advice"], trees["odd"]["misfits"]) == ("collect", [day(5).isoformat()])
+
+
+def test_a_state_set_by_hand_outlasts_a_glimpse_but_not_a_visit(counter, season):
+    visit(counter, "T1", {0: APPROACHING, 2: (3, 0, 0), 3: OPEN})
+    season.set_state("T1", "closed", at=day(1))
+    assert [(each.state, each.chance) for each in season.status(day(2))] == [("closed", 0)]
+    assert season.status(day(3))[0].state == "open"
+
+
+def test_hand_counts_alone_make_a_season(tmp_path):
+    rows = ["tree,date,immature,mature,overripe", "T1,2027-04-01,90,10,0", "T1,2027-04-03,70,30,0"]
+    (tmp_path / "counts.csv").write_text("\n".join(rows))
+    with Season(tmp_path / "hand.db", crop="torreya", timezone="UTC") as season:
+        season.survey(tmp_path / "counts.csv")
+        (tree,) = season.status("2027-04-03")
+    assert (tree.tree, tree.state, tree.opens["likely"][:10]) == ("T1", "approaching", "2027-04-04")
