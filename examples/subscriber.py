@@ -9,7 +9,7 @@ from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile
 
 
 def show(tree: TreeMaturity) -> None:
-    ready = tree.state in (TreeMaturity.OPEN, TreeMaturity.CLOSING)
+    ready = tree.state in (TreeMaturity.OPEN, TreeMaturity.CLOSING) and not tree.collected.sec
     print(tree.tree_id, "ready" if ready else "not ready", dict(zip(tree.stages, tree.counts, strict=True)), flush=True)
 
 

@@ -109,7 +109,7 @@ class Probe:
             try:
                 yield process
                 process.send_signal(signal.SIGINT)
-                assert process.wait(30) == 0
+                assert process.wait(30) == 0, f"exit status {process.returncode}"
             finally:
                 process.kill()
                 print(log.read_text())

@@ -26,6 +26,7 @@ advice.before_rain: Collect before the rain
 alert.seen: " Seen {time}: {shares}."
 alert.share: "{share} {stage}"
 alert.opens: " Expected to open about {likely} ({earliest} to {latest})."
+alert.opened: " By the forecast it opened about {likely}."
 alert.closes: " Expected to close about {likely} ({earliest} to {latest})."
 alert.block: " {reached} of its {known} surveyed trees have got this far."
 block: Block
@@ -52,6 +53,8 @@ reason.stale: not seen for over {days} days
 revisit.riper: the visit of {day} looked riper than its other visits allow
 revisit.less_ripe: the visit of {day} looked less ripe than its other visits allow
 revisit.probably_open: it is probably open by now, but no visit has shown it
+revisit.probably_closed: it has probably closed by now, but no visit has shown it
+revisit.disagree: the visits of {first} and {second} cannot both be right
 rain: Rain expected
 spray: Hours fit for spraying
 spray.if: Hours fit for spraying, if the females are receptive
@@ -80,7 +83,7 @@ report.lat: Latitude
 report.lon: Longitude
 report.reason: Reason
 report.share: share
-report.chance: Chance that it is open
+report.chance: Chance open
 report.collected: Collected
 report.missed: missed between visits
 report.before_rain: before the rain

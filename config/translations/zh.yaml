@@ -26,6 +26,7 @@ advice.before_rain: 雨前采收
 alert.seen: "{time} 观测：{shares}。"
 alert.share: "{stage} {share}"
 alert.opens: 预计 {likely} 前后开始（{earliest} 至 {latest}）。
+alert.opened: 据推算已于 {likely} 前后开始。
 alert.closes: 预计 {likely} 前后结束（{earliest} 至 {latest}）。
 alert.block: 已调查的 {known} 株中有 {reached} 株到了这一步。
 block: 地块
@@ -52,6 +53,8 @@ reason.stale: 超过 {days} 天未观测
 revisit.riper: "{day} 的观测比其余各次明显偏熟"
 revisit.less_ripe: "{day} 的观测比其余各次明显偏生"
 revisit.probably_open: 很可能已进入窗口期，但尚无观测证实
+revisit.probably_closed: 窗口期很可能已经结束，但尚无观测证实
+revisit.disagree: "{first} 与 {second} 的观测互相矛盾"
 rain: 预计降雨
 spray: 适宜喷粉的时段
 spray.if: 适宜喷粉的时段（须雌花处于可授期）

@@ -17,4 +17,4 @@ TimeRange opens
 TimeRange closes
 string text
 float64 chance          # that the tree's window is open; NaN if unknown, and for a block
-bool missed             # with CLOSED: it was open only between two visits, and no OPEN was sent
+bool missed             # with CLOSED: it was open only between two visits, and the last alert was not OPEN

@@ -29,7 +29,7 @@ TimeRange closes
 
 builtin_interfaces/Time judged_at    # the present that the state is for
 float64 chance                       # that the window is open; NaN if the tree has not been seen enough this season
-string revisit                       # why to look again, if the latest visit contradicts the rest
+string revisit                       # why to look again, if its evidence is in doubt
 float64 revisit_value                # the chance that a good look would change whether to collect within a day
 bool corrected                       # the state was set by hand
 bool missed                          # the window opened and closed between two visits

@@ -40,7 +40,7 @@ class Alert:
         opens: An 80% range for the window's opening, with `earliest`, `likely` and `latest`.
         closes: The same for its closing.
         chance: That the tree's window is open, if it is known.
-        missed: The window that has closed was open only between two visits, and nobody was told to collect.
+        missed: The window that has closed was open only between two visits, and no alert stood to collect it.
     """
 
     kind: AlertKind

@@ -6,7 +6,7 @@ cuts off is given again.
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from gfm_ros.alerts.alert import Alert, AlertKind
 from gfm_ros.alerts.blocks import BlockStates
@@ -22,6 +22,8 @@ from gfm_ros.weather.record import WeatherRecord
 
 _SILENT = 0
 """The kind of a stored change that nobody needs to hear of."""
+_FORGOTTEN_STALE_PERIODS = 3
+"""Nobody acts on an alert about a tree that has gone unseen for this many times `stale_days`, so it just lapses."""
 
 
 class Announcer:
@@ -43,18 +45,25 @@ class Announcer:
         blocks = {name: tree.block for name, tree in store.trees.all().items() if tree.block}
         self._blocks.reload(blocks, [*store.scenes.surveyed_trees(), *store.hand_counts.trees()])
 
-    def announce(self, statuses: Iterable[Assessment]) -> list[Alert]:
-        """Return what is new about some trees, and then about their blocks. Call `confirm` once it is passed on."""
+    def announce(self, statuses: Iterable[Assessment], now: datetime | None = None) -> list[Alert]:
+        """Return what is new about some trees, and then about their blocks. Call `confirm` once it is passed on.
+
+        Rain is looked for from `now`, if that is later than when a tree was judged.
+        """
         alerts = []
-        latest_in_block = {}
+        last_in_block = {}
+        blocks_with_news = set()
         with self._store.transaction(write=True):
             self._store.reload_zone()
             for status in statuses:
-                alerts += self._of_state(status) + self._of_rain(status)
-                if block := self._blocks.update(status.tree, State.CLOSED if status.collected else status.state):
-                    latest_in_block[block] = status
-            for block, status in latest_in_block.items():
-                alerts += self._of_block(block, status)
+                news = self._of_state(status)
+                alerts += news + self._of_rain(replace(status, at=now) if now and now > status.at else status)
+                # A collected tree has got as far as its window, and says nothing of how long the others' will last.
+                if block := self._blocks.update(status.tree, State.OPEN if status.collected else status.state):
+                    last_in_block[block] = status
+                    blocks_with_news.update([block] if news else [])
+            for block, status in last_in_block.items():
+                alerts += self._of_block(block, status, block in blocks_with_news)
         return alerts
 
     def confirm(self) -> None:
@@ -70,19 +79,28 @@ class Announcer:
             return []
         told = State(last.state) if last else State.UNKNOWN
         if status.collected:
-            if told is not State.CLOSED:
-                self._store.alerts.add(_record(subject, status, State.CLOSED))
+            if told is not State.UNKNOWN:  # Nothing that was told still calls for action.
+                self._store.alerts.add(_record(subject, status, State.UNKNOWN))
             return []
         is_new_flush = bool(last and status.flush_start and last.time < to_microseconds(status.flush_start))
-        kind = news_of_state(status, told, is_new_flush, self._store.crop)
+        if last and is_new_flush and self._was_collected_since(last, status):
+            last, told = None, State.UNKNOWN
+        kind = news_of_state(status, last, is_new_flush, self._store.crop)
         if not kind:
             return self._undelivered(last, status)
+
+        record = _record(subject, status, status.state)
+        has_lapsed = status.state is State.UNKNOWN and status.chance is not None
+        patience = timedelta(days=_FORGOTTEN_STALE_PERIODS * self._store.crop.stale_days)
+        if has_lapsed and status.seen and status.at - status.seen > patience:
+            self._store.alerts.add(record)
+            return []
         missed = kind is AlertKind.CLOSED and status.missed and (is_new_flush or not told.is_open)
-        text = self._texts.of_state(status, kind, missed=missed)
         # Pickers may be on their way to a tree that is withdrawn, unless that is only for want of a recent visit.
-        calls_off = kind is AlertKind.WITHDRAWN and told.is_open and (status.state or status.chance is None)
-        urgent = status.state.is_open or missed or bool(calls_off)
-        return self._raise(replace(_record(subject, status, status.state), kind=kind, text=text, urgent=urgent), status)
+        calls_off = kind is AlertKind.WITHDRAWN and told.is_open and not has_lapsed
+        urgent = status.state.is_open or missed or calls_off
+        text = self._texts.of_state(status, kind, missed=missed)
+        return self._raise(replace(record, kind=kind, text=text, urgent=urgent, missed=missed), status)
 
     def _of_rain(self, status: Assessment) -> list[Alert]:
         subject = Subject(status.tree, is_rain=True)
@@ -90,7 +108,7 @@ class Announcer:
         if _is_later(last, status) or status.collected:
             return []
         rain = rain_on_window(status, self._weather, self._store.crop, status.at)
-        kind = news_of_rain(status, rain, last, status.at)
+        kind = news_of_rain(status, rain, last, self._weather)
         if not kind:
             is_current = last is not None and (last.rain is None) == (rain is None)
             return self._undelivered(last, status) if is_current else []
@@ -102,11 +120,11 @@ class Announcer:
             replace(record, text=self._texts.of_rain(status, rain), urgent=True, rain=stored_rain), status
         )
 
-    def _of_block(self, block: str, status: Assessment) -> list[Alert]:
+    def _of_block(self, block: str, status: Assessment, trees_have_news: bool) -> list[Alert]:
         """`status` is that of the tree that was last heard of."""
         subject = Subject(block=block)
         last = self._last(subject, status)
-        if _is_later(last, status):
+        if last and _is_from_a_later_day(last, status) and not trees_have_news:
             return []
         news = self._blocks.news(block, State(last.state) if last else State.UNKNOWN, self._store.crop.block_share)
         if not news:
@@ -116,7 +134,7 @@ class Announcer:
             self._store.alerts.add(record)
             return []
         text = self._texts.of_block(block, news.kind, news.reached, news.known)
-        urgent = news.state.is_open or (news.kind is AlertKind.WITHDRAWN and news.state is not State.UNKNOWN)
+        urgent = news.state.is_open or news.kind is AlertKind.WITHDRAWN
         return self._raise(replace(record, kind=news.kind, text=text, urgent=urgent), status)
 
     def _last(self, subject: Subject, status: Assessment) -> StoredAlert | None:
@@ -125,6 +143,9 @@ class Announcer:
         return self._store.alerts.last(
             subject, to_microseconds(status.at - season), to_microseconds(status.at + season)
         )
+
+    def _was_collected_since(self, last: StoredAlert, status: Assessment) -> bool:
+        return self._store.corrections.was_collected(status.tree, last.time, to_microseconds(status.at))
 
     def _raise(self, record: StoredAlert, status: Assessment) -> list[Alert]:
         record = replace(record, delivered=False)
@@ -138,8 +159,8 @@ class Announcer:
         kind, seen = AlertKind(record.kind), self._store.local_time(record.time)
         if record.subject.block:
             return [Alert(kind, record.text, seen, block=record.subject.block)]
-        missed = kind is AlertKind.CLOSED and record.urgent
-        return [Alert(kind, record.text, seen, status.tree, "", status.opens, status.closes, status.chance, missed)]
+        forecast = status.opens, status.closes, status.chance
+        return [Alert(kind, record.text, seen, status.tree, "", *forecast, record.missed)]
 
 
 def _record(subject: Subject, status: Assessment, state: State) -> StoredAlert:
@@ -149,5 +170,18 @@ def _record(subject: Subject, status: Assessment, state: State) -> StoredAlert:
 
 
 def _is_later(last: StoredAlert | None, status: Assessment) -> bool:
-    """Say whether the grower has had later news, as in a replay of earlier days."""
-    return last is not None and last.judged > to_microseconds(status.at)
+    """Say whether the grower has had later news than a status, which is then a replay of earlier days.
+
+    That news came from later evidence, or from the same evidence on a later day. It never holds back a new visit or a
+    correction, so one look ahead with `--at` does not silence a tree.
+    """
+    if not last:
+        return False
+    seen = to_microseconds(status.seen) if status.seen else 0
+    if last.time > max(seen, to_microseconds(status.at)):
+        return True
+    return _is_from_a_later_day(last, status) and last.time == seen and not status.corrected
+
+
+def _is_from_a_later_day(last: StoredAlert, status: Assessment) -> bool:
+    return last.judged >= to_microseconds(status.at + timedelta(days=1))

@@ -65,7 +65,7 @@ class BlockStates:
         known = counts.total() - counts[State.UNKNOWN] + unheard
         reached = {state: sum(counts[later] for later in State if later >= state) for state in State}
         if known < min(_QUORUM, self._sizes[block]):
-            return BlockNews(AlertKind.WITHDRAWN, State.UNKNOWN, reached[told], known) if told.is_open else None
+            return None
         state = max((each for each in State if reached[each] >= share * known), default=State.UNKNOWN)
         if state > max(told, State.EARLY):
             return BlockNews(AlertKind(state), state, reached[state], known)

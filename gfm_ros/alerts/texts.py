@@ -17,13 +17,13 @@ class AlertTexts:
         self._store = store
         self._words = words
 
-    def headline(self, kind: AlertKind) -> str:
+    def headline(self, kind: AlertKind, *, missed: bool = False) -> str:
         """Return what an alert of this kind says, in words that suit any tree or block."""
-        return self._words(f"alert.{kind.label}", action=self._action())
+        return self._words("alert.missed" if missed else f"alert.{kind.label}", action=self._action())
 
     def of_state(self, status: Assessment, kind: AlertKind, *, missed: bool = False) -> str:
         """Return the text of any alert but a warning of rain."""
-        headline = self._words("alert.missed") if missed else self.headline(kind)
+        headline = self.headline(kind, missed=missed)
         if kind is AlertKind.WITHDRAWN:
             headline += self._words(f"alert.now.{status.state.label}")
         return self._of_tree(status, headline)
@@ -55,6 +55,8 @@ class AlertTexts:
             return text
         if State.EARLY <= status.state <= State.APPROACHING:
             text += self._expected("alert.opens", status.opens)
+        if status.state.is_open and status.opens and status.seen and status.opens.likely > status.seen:
+            text += self._expected("alert.opened", status.opens)
         if State.APPROACHING <= status.state <= State.CLOSING:
             text += self._expected("alert.closes", status.closes)
         return text

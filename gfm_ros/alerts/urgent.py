@@ -49,7 +49,7 @@ class UrgentNews:
             if not (now := self._brought_up_to_date(alert)):
                 return None
             kind, text = now
-        headline = self._texts.headline(kind)
+        headline = self._texts.headline(kind, missed=alert.missed and kind is AlertKind.CLOSED)
         name = self._words("urgent.block", block=subject.block) if subject.block else subject.tree
         return UrgentItem(alert.number, headline, name, text, kind in _CALLS_FOR_ACTION)
 
@@ -64,7 +64,7 @@ class UrgentNews:
         if subject.is_rain:
             return (AlertKind.RAIN, self._texts.of_rain(status, tree.rain)) if tree.rain else None
         kind = AlertKind(status.state) if status.state >= State.OPEN else AlertKind.WITHDRAWN
-        return kind, self._texts.of_state(status, kind, missed=status.missed)
+        return kind, self._texts.of_state(status, kind, missed=alert.missed and kind is AlertKind.CLOSED)
 
     @cached_property
     def _trees(self) -> dict[str, TreeOverview]:

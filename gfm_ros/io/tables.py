@@ -82,7 +82,7 @@ class Row:
             return parse_number(text, whole=whole)
         except ValueError:
             expected = "whole number" if whole else "number"
-            raise ConfigError(f"{self.where}: {column} is '{text}', not a {expected}.") from None
+            raise ConfigError(f"{self.where}: {column.strip()} is '{text}', not a {expected}.") from None
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def rain_on_window(status: Assessment, weather: WeatherRecord, crop: Crop, now: 
         return None
     if status.state.is_open:
         start = now
-    elif status.state is State.APPROACHING and status.opens:
+    elif status.state is State.APPROACHING and status.opens and not _hangs_on_an_odd_visit(status):
         start = max(now, status.opens.likely)
     else:
         return None
@@ -39,8 +39,10 @@ def advise(status: Assessment, rain: Rain | None, now: datetime) -> Advice:
         return "collect"
     if status.state is State.UNKNOWN:
         return "revisit" if status.seen else "unseen"
-    if status.revisit:
-        return "revisit"
     if rain and rain.start - now <= _RAIN_NOTICE:
         return "collect"
-    return _ADVICE_BY_STATE[status.state]
+    return "revisit" if status.revisit else _ADVICE_BY_STATE[status.state]
+
+
+def _hangs_on_an_odd_visit(status: Assessment) -> bool:
+    return bool(status.revisit) and (status.chance or 0) < 1 / 2

@@ -15,6 +15,8 @@ from gfm_ros.maturity.cycles import Cycle
 _DAY_S = 86_400
 _PROBABLY_OPEN = 0.9
 """A tree that is this likely to be open, but only by a forecast that cannot be relied on, needs a look."""
+_PROBABLY_CLOSED = 0.25
+"""So does a tree that is still listed with a chance under this."""
 _DOUBTFUL = 0.25
 """A visit is flagged from this chance of being a misfit. Two that contradict each other have about a half each."""
 _CHANCE_DECIMALS = 2
@@ -94,6 +96,11 @@ class Assessment:
     """When it was collected in this flush."""
 
     @property
+    def state_on_map(self) -> State:
+        """A collected tree is drawn as closed, so that nobody walks to it."""
+        return State.CLOSED if self.collected else self.state
+
+    @property
     def shares(self) -> tuple[float, ...] | None:
         """The latest visit's, or None if it found nothing."""
         total = sum(self.counts)
@@ -108,16 +115,16 @@ def assess(history: History, crop: Crop, now: datetime, words: Translator) -> As
     state, reason = _state_from_visits(history, crop, time, fresh_until, words)
     chance = _chance_open(belief, time) if fresh_until else None
     chance_within_a_day = _chance_open(belief, time, or_within_s=_DAY_S)
-    revisit = _contradiction(history, crop, words)
-    if state is State.APPROACHING and not revisit and (chance or 0) >= _PROBABLY_OPEN:
-        revisit = words("revisit.probably_open")
+    revisit = _contradiction(history, crop, words) or _doubt(state, chance, words)
+    # The other trees say nothing about one on which there is nothing to ripen.
+    is_bare = latest is not None and not cycle.visits and time - latest.time <= timedelta(days=crop.season_days)
 
     verdict = _standing_verdict(history, crop, now)
     if verdict:
         state, reason, revisit = verdict, "", ""
         chance = chance_within_a_day = float(state.is_open)
     revisit_value = 1 - chance_within_a_day if state.is_open else chance_within_a_day
-    if history.collection:
+    if history.collection or is_bare:
         revisit, revisit_value = "", 0.0
 
     return Assessment(
@@ -135,8 +142,8 @@ def assess(history: History, crop: Crop, now: datetime, words: Translator) -> As
         stages=crop.stages,
         counts=latest.counts if latest else (0,) * len(crop.stages),
         intervals=tuple(latest.intervals(crop.likeness)) if latest and latest.objects else None,
-        opens=belief.opening.range,
-        closes=belief.closing.range if belief.closing else None,
+        opens=None if is_bare else belief.opening.range,
+        closes=belief.closing.range if belief.closing and not is_bare else None,
         missed=state is State.CLOSED and not (verdict or history.collection) and _fell_between_visits(history),
         flush_start=cycle.visits[0].time if cycle.restarted else None,
         corrected=verdict is not None,
@@ -210,15 +217,28 @@ def _fell_between_visits(history: History) -> bool:
 def _contradiction(history: History, crop: Crop, words: Translator) -> str:
     """Say how the last visit with enough objects disagrees with the others, if it does."""
     belief = history.belief
-    for visit, chance in zip(reversed(history.cycle.visits), reversed(belief.misfits), strict=True):
-        if visit.objects < crop.min_objects:
-            continue
-        if chance < _DOUBTFUL:
-            return ""
-        target = crop.stages.index(crop.target)
-        found = visit.share_from(target) + visit.share_from(target + 1)
-        fitted = belief.opening.last_share + (belief.closing.last_share if belief.closing else 0)
-        return words("revisit.riper" if found > fitted else "revisit.less_ripe", day=f"{visit.time:%m-%d}")
+    if max(belief.misfits, default=0) < _DOUBTFUL:
+        return ""
+    pairs = zip(history.cycle.visits, belief.misfits, strict=True)
+    doubts = [(visit, chance) for visit, chance in pairs if visit.objects >= crop.min_objects]
+    if not doubts or doubts[-1][1] < _DOUBTFUL:
+        return ""
+    visit, _ = doubts[-1]
+    day = f"{visit.time:%m-%d}"
+    if len(doubts) > 1 and doubts[-2][1] >= _DOUBTFUL:
+        return words("revisit.disagree", first=f"{doubts[-2][0].time:%m-%d}", second=day)
+    target = crop.stages.index(crop.target)
+    found = visit.share_from(target) + visit.share_from(target + 1)
+    fitted = belief.opening.last_share + (belief.closing.last_share if belief.closing else 0)
+    return words("revisit.riper" if found > fitted else "revisit.less_ripe", day=day)
+
+
+def _doubt(state: State, chance: float | None, words: Translator) -> str:
+    """Say so if the chance has run far ahead of the state, which waits for firmer evidence."""
+    if chance is not None and state is State.APPROACHING and chance >= _PROBABLY_OPEN:
+        return words("revisit.probably_open")
+    if chance is not None and state.is_open and chance < _PROBABLY_CLOSED:
+        return words("revisit.probably_closed")
     return ""
 
 

@@ -8,7 +8,6 @@ from datetime import datetime
 LEVELS = (0.002, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.998)
 """The quantiles that describe a time. Between them, chances are right to about a point."""
 
-
 _DAY_S = 86_400
 _NEARLY_SURE = 0.9
 """A step is taken once it is likelier than not, and this sure by a day later, so that it is seldom a day early."""
@@ -77,7 +76,10 @@ class Event:
         return replace(self, before=before) if self.is_in_the_balance() else self
 
     def has_happened(self, seconds: float) -> bool:
-        """Decide whether to act as if it had happened by a Unix time, which must not be before the last visit."""
+        """Decide whether to act as if it had happened by a Unix time, which must not be before the last visit.
+
+        The rules, and what each is for, are tabulated in `docs/ripening.md`.
+        """
         if self.before and self.before.has_happened(self.seen):
             return True
         if self.thin or not (self.paced and self.range):

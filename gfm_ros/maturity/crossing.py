@@ -13,7 +13,7 @@ import numpy as np
 from gfm_ros.maturity import curves, grid
 from gfm_ros.maturity.durations import Durations
 from gfm_ros.maturity.grid import Array, Mask, Rows
-from gfm_ros.maturity.misfits import Rounds, exposures, nearness_to_end
+from gfm_ros.maturity.misfits import Rounds, misfit_odds, nearness_to_end
 from gfm_ros.maturity.readings import Readings
 
 _MAX_EFFECTIVE_OBJECTS = 600
@@ -55,27 +55,25 @@ class Crossing:
     """From 20% to 80%."""
     dispersion: float
     """The variance of a visit about its curve, as a multiple of what its effective objects imply."""
-    misfit_odds: float
-    """For a visit that is as large as its tree's others."""
     rounds: Rounds
-
-    def odds_of_misfit(self, readings: Readings) -> Array:
-        """Return each visit's odds before it is compared. A tree's only visit has nothing to disagree with."""
-        return self.misfit_odds * exposures(readings)
 
     def have_begun(self, readings: Readings, fraction: float = DORMANT_FRACTION) -> Mask:
         """Mark the trees on which some visit found this fraction of the level, beyond what confusion explains."""
         clear = readings.shares > self.confusion + fraction * self.level
         return np.bincount(readings.trees, clear, len(readings.lengths)) > 0
 
-    def evidence(self, readings: Readings, misfit_odds: Array, default_pivots: Array | float = 0.0) -> Evidence:
-        """Weigh each tree's visits. A tree that has none gets a flat likelihood, about its default pivot."""
+    def evidence(self, readings: Readings, default_pivots: Array | float = 0.0, odds: Array | None = None) -> Evidence:
+        """Weigh each tree's visits. A tree that has none gets a flat likelihood, about its default pivot.
+
+        `odds` are those of each visit being a misfit, if more is known than its size.
+        """
+        odds = misfit_odds(readings) if odds is None else odds
         pivots = readings.rough_crossings(self.level)
         likelihoods = np.ones((len(pivots), grid.CELLS))
         last_shares = np.zeros((len(pivots), grid.CELLS), np.float32)
         misfits = np.zeros((len(readings.days), grid.CELLS), np.float32)
         curve = self._curve().astype(np.float32)
-        as_misfit = (misfit_odds * self.rounds.misfit_likelihoods(readings)).astype(np.float32)
+        as_misfit = (odds * self.rounds.misfit_likelihoods(readings)).astype(np.float32)
         for trees, rows, steps in progress(readings, pivots, self.durations.days):
             by_visit, joint = self._likelihoods(readings, as_misfit, rows, steps, self.durations.days)
             joint *= self.durations.chances[:, None]
@@ -109,15 +107,15 @@ class Crossing:
         entropy = -shares * np.log(shares + _TINY) - (1 - shares) * np.log(1 - shares + _TINY)
         divergences = -shares * np.log(curve) - (1 - shares) * np.log1p(-curve) - entropy
         table = np.sqrt(weights) * np.exp(np.maximum(-objects * weights * divergences, _LOG_TINY))
-
         table += as_misfit[rows.reshape(-1, 1)]
+
         table_rows = len(curve) * np.arange(rows.size).reshape(*rows.shape, 1, 1)
         by_visit = table.take(steps + table_rows)
         joint = by_visit.prod(axis=1, dtype=float) + np.finfo(float).tiny
         # A tree that was ripening when first seen is not likelier to be slow merely because slow trees ripen longer.
-        joint /= durations[:, None] ** (
-            1 - nearness_to_end(shares[:: rows.shape[1]], objects[:: rows.shape[1]])[..., None]
-        )
+        first_visits = slice(None, None, rows.shape[1])
+        was_ripening = 1 - nearness_to_end(shares[first_visits], objects[first_visits])
+        joint /= durations[:, None] ** was_ripening[..., None]
         return by_visit, joint
 
     def fits(
@@ -127,7 +125,7 @@ class Crossing:
 
         `batches` come from `progress`, with the same durations.
         """
-        as_misfit = self.odds_of_misfit(readings) * self.rounds.misfit_likelihoods(readings)
+        as_misfit = misfit_odds(readings) * self.rounds.misfit_likelihoods(readings)
         fits = np.ones((len(readings.lengths), len(durations)))
         for trees, rows, steps in batches:
             joint = self._likelihoods(readings, as_misfit, rows, steps, durations)[-1]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gfm_ros.maturity.grid import Array, Rows, normalised
+from gfm_ros.maturity.grid import Array, Rows, normalised, product
 
 _LOG_STEP = 0.16
 """Durations 17% apart, which is closer than one tree's visits can tell."""
@@ -58,7 +58,7 @@ def learn_durations(likelihoods: Array, assumed_days: float) -> Durations:
     """
     scores = (_LOG_DAYS - _LOG_MEDIANS[:, None, None]) / _SPREADS[:, None]
     candidates = normalised(student(scores, _TREE_TAILS))
-    log_fits = np.log(candidates @ normalised(likelihoods).T).sum(axis=-1)
+    log_fits = np.log(product(candidates, normalised(likelihoods).T)).sum(axis=-1)
     prior = student((_LOG_MEDIANS - np.log(assumed_days)) / _ASSUMED_LOG_ERROR, _ASSUMED_TAILS)[:, None] * _SPREAD_PRIOR
     posterior = _posterior(prior, log_fits)
 

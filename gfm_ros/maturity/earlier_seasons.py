@@ -7,7 +7,7 @@ a month before its usual date. Its need is fitted with a delay for each season, 
 import numpy as np
 
 from gfm_ros.maturity.grid import Array, Rows
-from gfm_ros.maturity.timing import Expectation, Spreads
+from gfm_ros.maturity.timing import FIRST_SEASON, Expectation, Spreads
 from gfm_ros.weather.thermal_time import ThermalTime
 
 YEAR_S = 365.2425 * 86_400
@@ -56,7 +56,9 @@ def expect_from_seasons(openings: Array, years_ago: Rows, blocks: Rows, clock: T
     usual_days = clock.days(starts) + own_needs
     block_days = _block_means(usual_days, blocks)
     unexplained = np.nanvar(usual_days - block_days) - spreads.tree**2 / seasons_seen[seasons_seen > 0].mean()
-    tree_variance = max(unexplained, _MIN_TREE_VARIANCE)
+    trees_seen = (seasons_seen > 0).sum()
+    squares = trees_seen * max(unexplained, _MIN_TREE_VARIANCE)
+    tree_variance = _shrunk(squares, trees_seen, FIRST_SEASON.tree, _ASSUMED_TREES) ** 2
     variances = 1 / (1 / tree_variance + seasons_seen / spreads.tree**2)
     days = block_days + np.nan_to_num(usual_days - block_days) * (1 - variances / tree_variance)
     new_block = np.bincount(blocks, seasons_seen)[blocks] == 0

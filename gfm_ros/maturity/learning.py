@@ -6,7 +6,7 @@ import numpy as np
 
 from gfm_ros.maturity import curves, grid, timing
 from gfm_ros.maturity.crossing import DORMANT_FRACTION, Crossing, progress
-from gfm_ros.maturity.durations import DAYS, learn_durations, share_of_others
+from gfm_ros.maturity.durations import DAYS, learn_durations, share_of_others, student
 from gfm_ros.maturity.grid import Array, Mask, Rows, normalised
 from gfm_ros.maturity.misfits import Rounds
 from gfm_ros.maturity.readings import Readings
@@ -22,10 +22,8 @@ _ASSUMED_CONFUSION_OBJECTS = 300
 """That assumption weighs as much as this many objects."""
 _MIN_CONFUSION = 0.002
 """Even counts by hand must allow for an odd object."""
-_ASSUMED_MISFIT_ODDS = 0.04
-"""For a visit of the usual size, before any are seen."""
-_ASSUMED_MISFIT_VISITS = 100
-"""That assumption weighs as much as this many visits."""
+_FREE_DAYS = 8
+"""A tree that has begun crosses within about this of its visits. With no limit, misfits would explain anything."""
 _SAMPLE_TREES = 150
 """At most this many are learnt from, which fixes what they share better than any one tree can be known."""
 
@@ -56,7 +54,6 @@ def learn_crossing(readings: Readings, present: int, level: float, assumed_days:
         shape=curves.shapes().mean(axis=0),
         durations=learn_durations(np.empty((0, len(DAYS))), assumed_days),
         dispersion=1.0,
-        misfit_odds=_ASSUMED_MISFIT_ODDS,
         rounds=Rounds(readings),
     )
     seen_twice = readings.lengths > 1
@@ -67,7 +64,7 @@ def learn_crossing(readings: Readings, present: int, level: float, assumed_days:
     ripening = _sample(readings, have_begun, present, level)
     every_duration = list(progress(ripening.readings, ripening.pivots, DAYS))
     # A tree's time can be traded against its curve, so curves are compared with each free to choose that time.
-    any_time = np.tile(grid.WIDTHS, (len(ripening.pivots), 1))
+    any_time = np.tile(grid.WIDTHS * student(grid.OFFSETS / _FREE_DAYS, 1), (len(ripening.pivots), 1))
 
     def with_durations(crossing: Crossing) -> Crossing:
         fits = crossing.fits(ripening.readings, every_duration, DAYS, any_time)
@@ -75,8 +72,7 @@ def learn_crossing(readings: Readings, present: int, level: float, assumed_days:
 
     # A second round of these changes forecasts by minutes.
     crossing = _with_shape(with_durations(crossing), ripening, any_time)
-    priors, crossing = _with_misfit_odds(crossing, any_trees)
-    return with_durations(_with_dispersion(crossing, any_trees, priors))
+    return with_durations(_with_dispersion(crossing, any_trees, _pooled_priors(crossing, any_trees)))
 
 
 def _sample(readings: Readings, wanted: Mask, present: int, level: float) -> _Sample:
@@ -86,10 +82,9 @@ def _sample(readings: Readings, wanted: Mask, present: int, level: float) -> _Sa
     return _Sample(chosen, chosen.rough_crossings(level), np.flatnonzero(trees < present))
 
 
-def _with_misfit_odds(crossing: Crossing, sample: _Sample) -> tuple[Array, Crossing]:
-    """Return (trees, cells) priors of the crossings, and the crossing with the odds that the misfits then have."""
-    odds = crossing.odds_of_misfit(sample.readings)
-    evidence = crossing.evidence(sample.readings, odds)
+def _pooled_priors(crossing: Crossing, sample: _Sample) -> Array:
+    """Return (trees, cells) priors of the crossings."""
+    evidence = crossing.evidence(sample.readings)
     # With a flat prior, any first sign of ripening would look like noise on a tree that is months from it.
     priors = timing.prior_on_grid(timing.lone_priors(len(sample.pivots)), sample.pivots, sample.pivots)
     if len(trees := sample.present):
@@ -97,11 +92,7 @@ def _with_misfit_odds(crossing: Crossing, sample: _Sample) -> tuple[Array, Cross
         expected = timing.expect_near(pivots)
         delays = timing.pool_timing(evidence.likelihoods[trees], pivots, expected, np.zeros_like(trees))
         priors[trees] = timing.prior_on_grid(delays, expected.days, pivots)
-
-    found = (evidence.misfits * normalised(evidence.likelihoods * priors)[sample.readings.trees]).sum()
-    exposure = (odds / (1 + odds)).sum() / crossing.misfit_odds
-    odds_found = (found + _ASSUMED_MISFIT_ODDS * _ASSUMED_MISFIT_VISITS) / (exposure + _ASSUMED_MISFIT_VISITS)
-    return priors, replace(crossing, misfit_odds=float(odds_found))
+    return priors
 
 
 def _with_shape(crossing: Crossing, sample: _Sample, priors: Array) -> Crossing:

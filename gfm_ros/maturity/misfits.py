@@ -11,18 +11,22 @@ _LOG_NEGLIGIBLE = -30
 """Smaller exponents are raised to this, since numbers that underflow are slow to compute."""
 _SAME_ROUND_DAYS = 1
 """Visits whose thermal days differ by no more are taken to be of one round."""
-_ANYTHING = 0.25
+_USUAL_ODDS = 0.06
+"""For a visit as large as its tree's others. Most misfits look right, so an orchard's own rate cannot be measured."""
+_ANYTHING = 0.17
 """The share of misfits that may show anything, such as a photo from another week or one odd shoot."""
 _SIZE_POWER = 1.5
 """The odds fall with this power of a visit's size against its tree's others: one shoot may well be odd, and many photos
 are seldom all misfiled."""
-_SMALLNESS_LIMITS = (0.003, 50)
+_SMALLNESS_LIMITS = (0.002, 50)
 """No visit is beyond doubt, and none is taken for a misfit before it is compared."""
 _OWN_VISITS = 2 * _SAME_ROUND_DAYS + 1
 """This many of a round's visits may be the tree's own, so only those beyond it count. That also keeps the first few
 trees to ripen from being explained as photos of each other."""
 _FEW_OTHERS = 3
 """With this many, the round counts for half. A tree that is visited alone is seldom taken for another."""
+_MAX_ALIKE = 0.2
+"""A reading that most trees share is no sign of a mix-up, or a uniform orchard would seem to be all misfits."""
 _AT_END = 0.3
 """The chance that one that may show anything has none of its objects at the stage, and likewise all of them."""
 _BETWEEN = 0.6
@@ -57,7 +61,7 @@ class Rounds:
         alike = np.maximum(np.einsum("rb,rb->r", counts, kernels) - _OWN_VISITS, 0)
         visits = counts.sum(axis=1)
         others = np.maximum(visits - _OWN_VISITS, 0)
-        another_tree = alike / (others + _FEW_OTHERS)
+        another_tree = np.minimum(alike / (others + _FEW_OTHERS), _MAX_ALIKE)
 
         at_end = nearness_to_end(readings.shares, readings.objects)
         anything = _AT_END * at_end + _BETWEEN * (1 - at_end) / np.sqrt(readings.objects)
@@ -65,9 +69,9 @@ class Rounds:
         return (odd * anything + misfiled * another_tree) / (odd + misfiled)
 
 
-def exposures(readings: Readings) -> Array:
-    """Return each visit's odds of misfit, against the usual. A tree's only visit has nothing to disagree with."""
-    return np.where(readings.lengths[readings.trees] > 1, np.add(*_weights(readings)), 0)
+def misfit_odds(readings: Readings) -> Array:
+    """Return each visit's odds before it is compared. A tree's only visit has nothing to disagree with."""
+    return np.where(readings.lengths[readings.trees] > 1, _USUAL_ODDS * np.add(*_weights(readings)), 0)
 
 
 def nearness_to_end(shares: Array, objects: Array) -> Array:

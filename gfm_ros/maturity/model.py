@@ -7,18 +7,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import tzinfo
+from itertools import repeat
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from gfm_ros.core.crop import Crop
 from gfm_ros.maturity import grid, timing, window
 from gfm_ros.maturity.belief import Belief, Event
 from gfm_ros.maturity.crossing import Crossing, Evidence
 from gfm_ros.maturity.cycles import Cycle
+from gfm_ros.maturity.durations import Durations
 from gfm_ros.maturity.earlier_seasons import expect_from_seasons
 from gfm_ros.maturity.grid import Array, Mask, Rows, normalised
 from gfm_ros.maturity.learning import learn_crossing
+from gfm_ros.maturity.misfits import misfit_odds
 from gfm_ros.maturity.posterior import Posterior, summarise
 from gfm_ros.maturity.readings import Readings, take_readings
 from gfm_ros.maturity.timing import Expectation
@@ -27,7 +29,7 @@ from gfm_ros.weather.thermal_time import ThermalTime
 _MAX_REMEMBERED_RANGE_DAYS = 6
 """An earlier opening counts if its own visits fixed it within an 80% range this wide, in thermal days."""
 _TELLING_ODDS = 3
-"""A tree is fitted again if one share multiplies a visit's odds of being a misfit by this much more than the other."""
+"""A tree is fitted again if either share multiplies a visit's odds of being a misfit by this much."""
 _THIN_EVIDENCE = 2
 """A tree whose visits found fewer than this many times the crop's `min_objects` never moves on by forecast alone."""
 _MEMORY_VISITS = 8
@@ -69,6 +71,13 @@ class RipeningModel:
         beliefs: By tree.
     """
 
+    # What the orchard has taught.
+    _crossings: list[Crossing]
+    """The opening and, if the crop has one, the closing."""
+    _lengths: Durations
+    """Of the window, if it closes."""
+    _priors: _Priors
+
     def __init__(
         self,
         crop: Crop,
@@ -83,9 +92,7 @@ class RipeningModel:
         self._clock = clock
         self._zone = zone
         self._rows = {(name, cycle.restarted): row for row, (name, cycle) in enumerate(cycles.items())}
-        # The matrices are small. Threads gain nothing on them, and make a fit five times slower on a busy machine.
-        with threadpool_limits(1, "blas"):
-            self.beliefs = dict(zip(cycles, self._fit(cycles, blocks or {}, earlier or {}), strict=True))
+        self.beliefs = dict(zip(cycles, self._fit(cycles, blocks or {}, earlier or {}), strict=True))
 
     def update_tree(self, name: str, cycle: Cycle) -> Belief:
         """Judge one tree on new visits. What the orchard has taught stays as it was."""
@@ -114,8 +121,10 @@ class RipeningModel:
         restarted = np.array([cycle.restarted for cycle in cycles.values()], bool)
         self._priors = self._pool(readings[0], evidence[0], expected, block_numbers, restarted)
         if len(evidence) > 1:
+            openings = self._priors.posteriors(evidence[0])
+            any_closing = bool(self._crossings[1].have_begun(readings[1]).any())
             self._lengths = window.learn_lengths(
-                self._priors.posteriors(evidence[0]), evidence[0], evidence[1], self._crop.window_days
+                openings, evidence[0], evidence[1], self._crop.window_days, any_closing=any_closing
             )
         return self._believe(readings, evidence, self._priors)
 
@@ -138,7 +147,7 @@ class RipeningModel:
         crossing = self._crossings[0]
         openings = np.empty((len(seasons), len(blocks)))
         for row, readings in enumerate(seasons):
-            evidence = crossing.evidence(readings, crossing.odds_of_misfit(readings))
+            evidence = crossing.evidence(readings)
             priors = timing.lone_priors(len(blocks))
             posteriors = _Priors(evidence.pivots, priors, np.zeros(len(blocks), bool)).posteriors(evidence)
             earliest, likely, latest = grid.quantiles(posteriors, np.array([0.1, 0.5, 0.9])).T
@@ -149,12 +158,9 @@ class RipeningModel:
         return expect_from_seasons(openings[useful], np.array(years_ago)[useful], blocks, self._clock)
 
     def _weigh(self, readings: list[Readings], default_pivots: Array | float = 0.0) -> list[Evidence]:
-        def weigh(crossing: Crossing, readings: Readings) -> Evidence:
-            return crossing.evidence(readings, crossing.odds_of_misfit(readings), default_pivots)
-
         # This is most of a large orchard's fit, and NumPy lets the opening's and the closing's run side by side.
         with ThreadPoolExecutor() as pool:
-            return list(pool.map(weigh, self._crossings, readings))
+            return list(pool.map(Crossing.evidence, self._crossings, readings, repeat(default_pivots)))
 
     def _pool(
         self, readings: Readings, evidence: Evidence, expected: Expectation | None, blocks: Rows, restarted: Mask
@@ -181,17 +187,17 @@ class RipeningModel:
     def _believe(
         self, readings: list[Readings], evidence: list[Evidence], priors: _Priors, memory: int = _MEMORY_VISITS
     ) -> list[Belief]:
+        """Return the trees' beliefs. Those in the balance remember the beliefs before up to `memory` visits."""
         posteriors = self._posteriors(readings, evidence, priors)
         if len(posteriors) > 1:
             self._share_misfits(readings, posteriors, priors)
             posteriors[1].days[:] = np.maximum(posteriors[0].days, posteriors[1].days)
         misfits = np.max([posterior.misfits for posterior in posteriors], axis=0).tolist()
         spans = zip(readings[0].starts.tolist(), readings[0].lengths.tolist(), strict=True)
+        events = self._events(posteriors, readings, priors)
         beliefs = [
             Belief(opening, closing, misfits[start : start + length])
-            for (opening, closing), (start, length) in zip(
-                self._events(posteriors, readings, priors), spans, strict=True
-            )
+            for (opening, closing), (start, length) in zip(events, spans, strict=True)
         ]
 
         trees = np.flatnonzero([len(belief.misfits) > 1 and belief.is_in_the_balance() for belief in beliefs])
@@ -224,13 +230,13 @@ class RipeningModel:
 
     def _share_misfits(self, readings: list[Readings], posteriors: list[Posterior], priors: _Priors) -> None:
         """A visit that is a misfit in one share is a misfit in the other, so fit its tree again with that in mind."""
-        before = self._crossings[0].odds_of_misfit(readings[0])
+        before = misfit_odds(readings[0])
         after = [each.misfits / np.maximum(1 - each.misfits, 1e-6) for each in posteriors]
         telling = np.maximum(*after) > _TELLING_ODDS * before
         trees = np.unique(readings[0].trees[telling])
         rows = readings[0].rows_of(trees)
         again = [each.of(trees) for each in readings]
         odds = [np.maximum(before, other)[rows] for other in reversed(after)]
-        evidence = list(map(Crossing.evidence, self._crossings, again, odds))
+        evidence = list(map(Crossing.evidence, self._crossings, again, repeat(0.0), odds))
         for old, new in zip(posteriors, self._posteriors(again, evidence, priors[trees]), strict=True):
             old.update(trees, rows, new)

@@ -48,8 +48,10 @@ class OrchardForecast:
             names = sorted(store.known_trees(), key=natural_order)
 
         self._latest = _latest_believable((visit for each in visits.values() for visit in each), now, crop)
+        """The last visit that is believed."""
         self.dated_ahead = [name for name in names if name in visits and visits[name][-1].time > self._latest]
         self._present = self._latest
+        """The present season is the `season_days` up to this."""
         earlier = earlier_seasons(visits, self._latest, crop)
         # As a new season comes round, it takes over from the last before anything has been seen of it.
         if now - self._latest > timedelta(days=crop.season_days) and (coming := earlier_seasons(visits, now, crop)):
@@ -80,13 +82,16 @@ class OrchardForecast:
         return self._present - timedelta(days=self._crop.season_days)
 
     def _cycle(self, name: str, visits: Sequence[Visit]) -> Cycle:
-        collections = [collection.time for collection in self._collections.get(name, ())]
-        return flushes(visits_between(visits, self._season_start(), self._latest), self._crop, collections)[-1]
+        start = self._season_start()
+        collections = [collection.time for collection in self._collections.get(name, ()) if collection.time > start]
+        return flushes(visits_between(visits, start, self._latest), self._crop, collections)[-1]
 
     def _history(self, name: str, visits: Sequence[Visit], cycle: Cycle) -> History:
         verdict = self._verdicts.get(name)
         flush_start = cycle.visits[0].time if cycle.restarted else self._season_start()
-        collections = [collection for collection in self._collections.get(name, ()) if collection.time > flush_start]
+        collection = next(reversed(self._collections.get(name, [])), None)
+        if collection:
+            collection = collection._replace(time=collection.time.astimezone(self._counter.store.zone))
         return History(
             name=name,
             tree=self._listed.get(name) or Tree(),
@@ -95,17 +100,16 @@ class OrchardForecast:
             belief=self._model.beliefs[name],
             photographed=name in self._photographed,
             verdict=(State(verdict[0]), verdict[1]) if verdict else None,
-            collection=collections[-1]._replace(time=collections[-1].time.astimezone(self._counter.store.zone))
-            if collections
-            else None,
+            collection=collection if collection and collection.time > flush_start else None,
         )
 
 
 def _latest_believable(visits: Iterable[Visit], now: datetime, crop: Crop, known: datetime | None = None) -> datetime:
     """Return the time of the last visit that does not come of a wrong clock, or `now` if there is none.
 
-    A visit is believed if it is at most `stale_days` after the present or after another that is believed. If the season
-    has none by then, the whole of it is taken to lie ahead, as a simulated one may.
+    A visit is believed if it is at most half of `stale_days` ahead, or follows one that is ahead within `stale_days`,
+    as from a camera that always is. If the season has none by then, the whole of it is taken to lie ahead, as a
+    simulated one may.
 
     Args:
         visits: Of any trees, in any order.
@@ -116,13 +120,15 @@ def _latest_believable(visits: Iterable[Visit], now: datetime, crop: Crop, known
     times = sorted({visit.time.timestamp() for visit in visits} | ({known.timestamp()} if known else set()))
     season_s = timedelta(days=crop.season_days).total_seconds()
     gap_s = timedelta(days=crop.stale_days).total_seconds()
-    reach = now.timestamp() + gap_s
+    reach = now.timestamp() + gap_s / 2
     if not any(now.timestamp() - season_s < time <= reach for time in times) and times and times[-1] > reach:
         reach, gap_s = next(time for time in times if time > reach), season_s
     latest = None
     for time in times:
         if time <= reach:
-            latest, reach = time, max(reach, time + gap_s)
+            latest = time
+            if time > now.timestamp():
+                reach = time + gap_s
     return now if latest is None else datetime.fromtimestamp(latest, now.tzinfo)
 
 

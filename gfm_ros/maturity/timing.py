@@ -12,7 +12,7 @@ import numpy as np
 
 from gfm_ros.maturity import grid
 from gfm_ros.maturity.durations import student
-from gfm_ros.maturity.grid import Array, Rows, normalised
+from gfm_ros.maturity.grid import Array, Rows, normalised, product
 
 _STEP_DAYS = 0.7
 """Of the grid of delays: no more than the least spread between trees."""
@@ -134,7 +134,7 @@ def _across_blocks(by_block: Array, bands: Rows, block_spread: float, season_spr
         season_spread: In days.
     """
     block_kernel = _kernel(block_spread)
-    messages = np.log(_exp(by_block) @ block_kernel.T)
+    messages = np.log(product(_exp(by_block), block_kernel.T))
     usual, bands_of_blocks = np.unique(bands, return_inverse=True)
     by_band = _sums(messages, bands_of_blocks)
     fits = _exp(by_band)
@@ -144,14 +144,14 @@ def _across_blocks(by_block: Array, bands: Rows, block_spread: float, season_spr
     steps = [_kernel(season_spread * np.sqrt(1 - each**2), each) for each in correlations]
     from_earlier = [_kernel(season_spread)[len(_DELAYS) // 2]]
     for fit, step in zip(fits, steps, strict=False):
-        from_earlier.append(normalised(from_earlier[-1] * fit) @ step)
-    from_later = [np.ones(len(_DELAYS))]
+        from_earlier.append(product(normalised(from_earlier[-1] * fit), step))
+    from_later: list[Array] = [np.ones(len(_DELAYS))]
     for fit, step in zip(fits[::-1], steps[::-1], strict=False):
-        from_later.insert(0, step @ normalised(from_later[0] * fit))
+        from_later.insert(0, product(normalised(from_later[0] * fit), step.T))
     log_fit += np.log((fits * from_earlier).sum(axis=1)).sum()
 
     posteriors = by_band + np.log(np.multiply(from_earlier, from_later))
-    return _exp(posteriors[bands_of_blocks] - messages) @ block_kernel, float(log_fit)
+    return product(_exp(posteriors[bands_of_blocks] - messages), block_kernel), float(log_fit)
 
 
 def _group(expected_days: Array, blocks: Rows) -> tuple[Rows, Rows]:
@@ -165,7 +165,7 @@ def _blurred(rows: Array, spread: float, errors: Array) -> Array:
     """Convolve each row with a tree's own delay and the error of its expected time."""
     blurred = np.empty_like(rows)
     for error in np.unique(errors):
-        blurred[errors == error] = rows[errors == error] @ _kernel(np.hypot(spread, error)).astype(np.float32)
+        blurred[errors == error] = product(rows[errors == error], _kernel(np.hypot(spread, error)))
     return blurred
 
 

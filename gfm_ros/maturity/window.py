@@ -17,9 +17,14 @@ _ODD_WINDOWS = 1e-4
 """The share of trees whose closing has nothing to do with their opening. It keeps every posterior proper."""
 
 
-def learn_lengths(openings: Array, opening: Evidence, closing: Evidence, assumed_days: float) -> Durations:
-    """Fit the distribution of the window's length, given (trees, cells) posteriors of the openings."""
-    sample = np.flatnonzero(openings @ np.abs(grid.OFFSETS) < _MAX_UNCERTAINTY_DAYS)
+def learn_lengths(
+    openings: Array, opening: Evidence, closing: Evidence, assumed_days: float, *, any_closing: bool
+) -> Durations:
+    """Fit the distribution of the window's length, given (trees, cells) posteriors of the openings.
+
+    Until there is `any_closing`, visits only favour ever longer windows, so the assumption stands.
+    """
+    sample = np.flatnonzero(any_closing & (openings @ np.abs(grid.OFFSETS) < _MAX_UNCERTAINTY_DAYS))
     sample = sample[:: len(sample) // _SAMPLE_TREES + 1]
     gaps = closing.pivots[sample] - opening.pivots[sample]
     likelihoods = [

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from gfm_msgs.msg import PollinationAlert, TreeMaturity
@@ -87,9 +86,7 @@ class AlertNode(OrchardNode[AlertSettings]):
             self._at_risk.pop(status.tree, None)
             if State.APPROACHING <= status.state <= State.CLOSING:
                 self._at_risk[status.tree] = status
-        if not self.settings.lossless:
-            statuses = [replace(status, at=max(status.at, self.now())) for status in statuses]
-        for alert in self._announcer.announce(statuses):
+        for alert in self._announcer.announce(statuses, None if self.settings.lossless else self.now()):
             self._alerts.publish(maturity_messages.from_alert(alert, simulated=self._season.simulated))
             self._published += 1
             self.log.info(alert.text)

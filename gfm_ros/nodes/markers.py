@@ -34,7 +34,7 @@ def markers(trees: Sequence[Assessment]) -> MarkerArray:
         scale=Vector3(x=_CROWN_DIAMETER_M, y=_CROWN_DIAMETER_M, z=_CROWN_DIAMETER_M),
         color=ColorRGBA(a=1.0),
         points=[_point(place, _CROWN_DIAMETER_M / 2) for _, place in placed],
-        colors=[_colour(COLOURS[tree.state]) for tree, _ in placed],
+        colors=[_colour(COLOURS[tree.state_on_map]) for tree, _ in placed],
     )
     if len(placed) > MAX_LABELS:
         return MarkerArray(markers=[crowns])
@@ -48,7 +48,7 @@ def _label(number: int, tree: Assessment, place: complex) -> Marker:
         ns="labels",
         id=number,
         type=Marker.TEXT_VIEW_FACING,
-        text=f"{tree.tree}\n{tree.state.label}",
+        text=f"{tree.tree}\n{'collected' if tree.collected else tree.state.label}",
         pose=Pose(position=_point(place, _LABEL_ALTITUDE_M)),
         scale=Vector3(z=_LABEL_HEIGHT_M),
         color=_colour("#ffffff"),

@@ -56,6 +56,7 @@ class MaturityNode(OrchardNode[MaturitySettings]):
         """The last frame of a file has been recorded."""
         self._last_live_frame: float | None = None
         self._logged_notes: set[str] = set()
+        self._logged_lines: dict[str, str] = {}
         self._loaded_revision = self._monitor.revision()
         self._next_reload = 0.0
         self._markers = self.create_publisher(MarkerArray, "markers", transient_local_qos(1))
@@ -155,8 +156,10 @@ class MaturityNode(OrchardNode[MaturitySettings]):
     def _publish(self, updates: list[Update], *, log: bool = True) -> None:
         for update in updates:
             self.publisher.publish(from_update(update, simulated=self._season.simulated))
-            if log:
-                self.log.info(as_line(update.status))
+            # The chance moves far more often than anything that is worth a line.
+            if log and (line := as_line(update.status)) != self._logged_lines.get(update.status.tree):
+                self._logged_lines[update.status.tree] = line
+                self.log.info(line)
 
     def _get_maturity(self, _: GetMaturity.Request, response: GetMaturity.Response) -> GetMaturity.Response:
         self._publish(self._monitor.progress(), log=False)

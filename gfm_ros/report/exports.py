@@ -57,7 +57,7 @@ def as_kml(overview: Overview) -> bytes:
         if position := tree.status.position:
             placemark = SubElement(document, "Placemark")
             _add_text(placemark, "name", tree.status.tree)
-            _add_text(placemark, "styleUrl", f"#{tree.status.state.label}")
+            _add_text(placemark, "styleUrl", f"#{tree.status.state_on_map.label}")
             data = SubElement(placemark, "ExtendedData")
             _name, *fields = _fields(tree, overview)
             for heading, value in fields:

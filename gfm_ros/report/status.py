@@ -35,7 +35,7 @@ class TreeStatus:
         closes: The same for its closing.
         rain: When rain will next fall on the window.
         before_rain: It is on the list to collect only because rain is coming.
-        revisit: Why to look at it again, if its latest visit contradicts the rest.
+        revisit: Why to look at it again, if its evidence is in doubt.
         revisit_value: The chance that seeing it well would change whether to collect it within a day.
         misfits: The times of the visits that do not fit its curve, and count for little.
         missed: Its window opened and closed between two visits.

@@ -27,8 +27,7 @@ class StoredRain(NamedTuple):
 
     start: int
     end: int
-    mm: float | None
-    """Format 2 did not keep it."""
+    mm: float
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,9 @@ class StoredAlert:
     """The present at which it was raised."""
     text: str = ""
     urgent: bool = False
+    missed: bool = False
     rain: StoredRain | None = None
+    """Format 2 did not keep it, so its warnings are given once more if the rain is still to come."""
     delivered: bool = True
     """It has been printed or published."""
     number: int = 0
@@ -77,10 +78,11 @@ class AlertTable:
     def add(self, alert: StoredAlert) -> int:
         """Record an alert, and return its number."""
         statement = """INSERT INTO alerts (
-            tree, block, is_rain, kind, state, time, judged, text, urgent, delivered, rain_start, rain_end, rain_mm)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
-        told = int(alert.kind), int(alert.state), alert.time, alert.judged, alert.text, alert.urgent, alert.delivered
-        return self._database.write(statement, [*alert.subject, *told, *(alert.rain or (None, None, None))])
+            tree, block, is_rain, kind, state, time, judged, text, urgent, missed, delivered,
+            rain_start, rain_end, rain_mm) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+        told = int(alert.kind), int(alert.state), alert.time, alert.judged, alert.text
+        flags = alert.urgent, alert.missed, alert.delivered
+        return self._database.write(statement, [*alert.subject, *told, *flags, *(alert.rain or (None, None, None))])
 
     def mark_delivered(self, numbers: Iterable[int]) -> None:
         """Record that alerts have been printed or published."""
@@ -160,6 +162,7 @@ def _stored_alert(row: Row) -> StoredAlert:
         row["judged"],
         row["text"],
         bool(row["urgent"]),
+        bool(row["missed"]),
         None if row["rain_start"] is None else StoredRain(row["rain_start"], row["rain_end"], row["rain_mm"]),
         bool(row["delivered"]),
         row["number"],

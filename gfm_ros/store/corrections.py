@@ -57,6 +57,11 @@ class CorrectionTable:
             collections.setdefault(tree, []).append(Collection(from_microseconds(time), amount))
         return collections
 
+    def was_collected(self, tree: str, after: int, until: int) -> bool:
+        """Say whether a tree was collected between two times."""
+        query = "SELECT 1 FROM collections WHERE tree = ? AND time > ? AND time <= ? LIMIT 1"
+        return self._database.row(query, [tree, after, until]) is not None
+
     def set_collection(self, tree: str, amount: float | None, time: datetime, zone: tzinfo) -> None:
         """Store a collection in place of the tree's on the same day in `zone`. A time with no offset is in `zone`."""
         start, end = day_bounds(in_zone(time, zone).date(), zone)

@@ -69,20 +69,19 @@ MIGRATIONS = (
         "ALTER TABLE weather ADD rain_is_daily INTEGER NOT NULL DEFAULT 0",
         *(
             f"ALTER TABLE alerts ADD {column} INTEGER NOT NULL DEFAULT 0"
-            for column in ("is_rain", "state", "judged", "urgent", "delivered")
+            for column in ("is_rain", "state", "judged", "urgent", "missed", "delivered")
         ),
         *(f"ALTER TABLE alerts ADD {column}" for column in ("rain_start INTEGER", "rain_end INTEGER", "rain_mm REAL")),
         # In format 2, kind 6 is rain and the others are states, of which 3 and 4 are urgent.
         """UPDATE alerts SET is_rain = kind = 6, state = iif(kind = 6, 0, kind), judged = time,
             urgent = kind IN (3, 4, 6), delivered = 1""",
-        # It did not keep when the rain was to fall, so that is taken to be the four days after the evidence.
-        "UPDATE alerts SET rain_start = time, rain_end = time + 4 * 86400000000 WHERE is_rain",
         "DROP INDEX alerts_by_tree",
         "CREATE INDEX alerts_by_subject ON alerts (tree, block, is_rain)",
         "ALTER TABLE outbox ADD written INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE outbox ADD alerts TEXT NOT NULL DEFAULT ''",
-        """UPDATE outbox SET alerts = coalesce(
-            (SELECT group_concat(rowid, ' ') FROM alerts WHERE urgent AND instr(body, text)), '')""",
+        # A message that waits may have been cut short, so it stands for every urgent alert from its first on.
+        """UPDATE outbox SET alerts = coalesce((SELECT group_concat(rowid, ' ') FROM alerts WHERE urgent AND rowid >= (
+            SELECT min(rowid) FROM alerts WHERE urgent AND instr(body, text))), '')""",
         """CREATE TABLE hand_counts (
             tree TEXT NOT NULL, time INTEGER NOT NULL, wall_clock INTEGER, counts TEXT NOT NULL)""",
         "CREATE INDEX hand_counts_by_tree ON hand_counts (tree, time)",

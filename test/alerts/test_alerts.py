@@ -75,6 +75,33 @@ def test_earlier_days_are_not_announced_again(grower):
     assert [kind for number in SEASON for kind in grower.notify(number)] == []
 
 
+def test_one_look_ahead_does_not_silence_a_tree(grower):
+    grower.visit({0: EARLY, 2: APPROACHING, 4: OPEN})
+    assert grower.notify(14) == ["withdrawn"]
+    assert grower.visit({7: CLOSING}) == ["closing"]
+    assert grower.notify(10) == ["closed"]
+    grower.season.set_state("T1", "open", at=day(7.1))
+    assert grower.notify(7.2) == ["open"]
+
+
+def test_an_alert_from_long_ago_just_lapses(grower):
+    grower.visit({0: OPEN})
+    assert grower.notify(60) == []
+
+
+def test_strawberries_stay_announced_until_picked_and_then_ripen_afresh(tmp_path):
+    path, stages = tmp_path / "berries.db", ("unripe", "ripe")
+    with closing(Store(path, crop=load_crop("strawberry"), timezone="UTC")) as store, Season(path) as season:
+        grower, kinds = Grower(store, season), []
+        for number, ripe in {0: 40, 2: 65, 8: None, 9: 70, 11: 35, 13: 45, 15: 70}.items():
+            if ripe:
+                Recorder(ObjectCounter(store)).record(seen((200 - 2 * ripe, 2 * ripe), time=day(number), stages=stages))
+            kinds += grower.notify(number)
+            if number == 9:
+                season.record_collection("T1", at=day(9.1))
+    assert kinds == ["approaching", "open", "approaching", "open"]
+
+
 def test_one_shoot_sends_nobody_out_and_the_true_opening_is_announced(grower):
     assert "open" not in grower.visit({0: (9, 11, 0), 2: (196, 4, 0), 6: (150, 50, 0)})
     assert grower.visit({8: (70, 130, 0)}) == ["open"]
@@ -176,14 +203,23 @@ def test_a_block_follows_half_of_its_trees_and_is_withdrawn_with_them(store, gro
     assert of_block(grower.notify(0)) == ["east withdrawn"]
 
 
+def test_collected_trees_do_not_close_their_block(store, grower):
+    names = ["T1", "T2", "T3", "T4"]
+    store.trees.replace(dict.fromkeys(names, Tree(block="east")))
+    assert grower.visit({0: OPEN}, names)[-1] == "east open"
+    for name in names[:3]:
+        grower.season.record_collection(name, at=day(0.1))
+    assert grower.notify(0.2) == []
+
+
 def test_rain_is_announced_again_when_it_moves_earlier_or_grows_and_withdrawn_when_it_goes(grower):
     grower.visit({0: OPEN})
-    forecasts = [{2: 2}, {2: 3}, {2 - 1 / 24: 3}, {1: 3}, {1: 12}, {}, {}, {1: 3}]
+    forecasts = [{2: 2}, {2: 3}, {2 - 1 / 24: 3}, {2.25: 3}, {1: 3}, {1: 12}, {}, {}, {1: 3}]
     kinds = []
     for number, forecast in enumerate(forecasts):
         grower.forecast_rain(forecast)
         kinds.append(" ".join(grower.notify(number / 100)))
-    assert kinds == ["rain", "", "", "rain", "rain", "rain_withdrawn", "", "rain"]
+    assert kinds == ["rain", "", "", "", "rain", "rain", "rain_withdrawn", "", "rain"]
     assert "rain is expected from 04-02 09:00 (3 mm)" in grower.alerts[0].text
     assert grower.notify(1.02) + grower.notify(1.5) == []
 

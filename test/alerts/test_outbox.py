@@ -145,3 +145,13 @@ def test_urgent_messages_account_for_every_tree_within_the_limit(count, kinds, n
     named = len(re.findall(r"榧\d", text))
     counted = sum(int(first or second) for first, second in re.findall(r"(\d+) in east|east (\d+)", text))
     assert named + counted == count
+
+
+def test_many_missed_windows_are_still_called_missed(store, counter, service):
+    trees = [f"T{number}" for number in range(40)]
+    visits = {0: (70, 30, 0), 10: (0, 20, 80)}
+    Recorder(counter).record_all(seen(counts, tree, day(number)) for number, counts in visits.items() for tree in trees)
+    service.up = True
+    with Season(store.path) as season:
+        season.notify(service.site, at=day(10))
+    assert "The window was missed, as it opened and closed between visits (40 in all): T0, T1" in service.messages[0]

@@ -116,6 +116,10 @@ def test_one_shoot_does_not_override_yesterdays_300_and_is_flagged(shoot, how):
     assert (status.state, status.revisit) == (State.OPEN, "")
 
 
+def test_two_visits_that_contradict_each_other_are_both_named():
+    assert judged({0: (0, 4, 56), 2: (60, 0, 0)}).revisit == "the visits of 04-01 and 04-03 cannot both be right"
+
+
 def test_a_misfiled_visit_of_any_size_is_outvoted():
     visits = {0: (95, 5, 0), 2: (75, 25, 0), 3: (0, 10, 90), 5: (35, 65, 0)}
     assert states(visits) == ["early", "approaching", "approaching", "open"]

@@ -132,11 +132,19 @@ def test_one_tree_is_judged_again_without_the_others_and_as_a_whole_fit_would():
     assert opening(model, "new")[1] == pytest.approx(9, abs=0.3)
 
 
+@pytest.mark.parametrize("ripe_by_day", [{0: 0, 2: 70}, {0: 70, 2: 70, 4: 70}, {0: 0, 3: 6, 14: 100}])
+def test_an_orchard_of_trees_that_all_read_alike_has_no_misfits(ripe_by_day):
+    visits = [Visit(day(number), 1, (100 - ripe, ripe, 0), 100) for number, ripe in ripe_by_day.items()]
+    belief = model_of(dict.fromkeys(map(str, range(100)), visits)).beliefs["0"]
+    assert max(belief.misfits) < 0.2
+    assert belief.opening.has_happened(belief.opening.seen)
+
+
 def test_a_tree_with_a_visit_every_day_of_a_season():
     assert opening(model_of({"T1": tree(60, range(119))}), "T1")[1] == pytest.approx(60, abs=0.2)
 
 
-BUDS, GREEN, RIPE = (80, 20, 0, 0), (20, 70, 10, 0), (0, 5, 10, 85)
+BUDS, GREEN, HALF, RIPE = (80, 20, 0, 0), (20, 70, 10, 0), (0, 30, 60, 10), (0, 5, 10, 85)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +155,12 @@ BUDS, GREEN, RIPE = (80, 20, 0, 0), (20, 70, 10, 0), (0, 5, 10, 85)
         ([BUDS, RIPE, RIPE, BUDS, RIPE], 2, [], [5]),
         ([BUDS, RIPE, BUDS, BUDS], 2, [], [4]),
         ([BUDS, RIPE, BUDS], 5, [], [2, 1]),
+        ([BUDS, GREEN, HALF, BUDS], 5, [], [4]),
         ([BUDS, RIPE, BUDS], 2, [day(3)], [2, 1]),
+        ([BUDS, RIPE, BUDS, RIPE], 2, [day(3)], [4]),
+        ([BUDS, RIPE, (10, 0, 0, 0)], 2, [day(3)], [3]),
+        ([BUDS, RIPE, HALF], 2, [day(3)], [2, 1]),
+        ([BUDS, RIPE, RIPE, RIPE, RIPE], 2, [day(3)], [4, 1]),
     ],
 )
 def test_a_new_flush_takes_more_than_one_odd_visit(counts, days_apart, collected, lengths):

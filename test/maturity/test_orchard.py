@@ -26,17 +26,18 @@ def test_an_empty_season_has_no_trees(season):
     assert season.status() == []
 
 
-def test_a_photo_from_a_clock_a_year_ahead_harms_nothing(counter):
+@pytest.mark.parametrize("days_ahead", [3, 30, 365])
+def test_a_photo_from_a_clock_that_is_ahead_harms_nothing(counter, days_ahead):
     for tree in ("T1", "T2", "T3"):
         visit(counter, tree, {0: EARLY, 2: APPROACHING, 4: OPEN})
     before = Overview(counter, day(4))
-    visit(counter, "T1", {367: EARLY})
+    visit(counter, "T1", {4 + days_ahead: CLOSED})
     after = Overview(counter, day(4))
     assert [tree.status for tree in after.trees] == [tree.status for tree in before.trees]
     assert (before.dated_ahead, after.dated_ahead) == ([], ["T1"])
 
 
-@pytest.mark.parametrize("now", [-200, 1, 3.7])
+@pytest.mark.parametrize("now", [-200, 1, 2.5, 3.7])
 def test_a_season_whose_clock_is_ahead_is_judged_at_its_last_visit(counter, now):
     visit(counter, "T1", {0: EARLY, 2: APPROACHING, 4: OPEN})
     assert Overview(counter, day(now)).trees[0].status.state is State.OPEN
@@ -72,6 +73,27 @@ def test_a_collected_tree_stays_off_the_list_until_its_next_flush_or_season(coun
     assert season.status(day(2))[0].advice == "collect"
 
 
+def test_one_odd_shoot_neither_starts_a_flush_nor_undoes_a_collection(counter, season):
+    for tree in ("collected", "weekly"):
+        visit(counter, tree, {0: (280, 20, 0), 2: (200, 100, 0), 4: (60, 235, 5)})
+    season.record_collection("collected", at=day(4.1))
+    visit(counter, "collected", {5: (20, 0, 0)})
+    visit(counter, "weekly", {8.1: (20, 0, 0)})
+    collected, weekly = season.status(day(8.1))
+    assert (collected.advice, weekly.revisit) == (
+        "done",
+        "the visit of 04-09 looked less ripe than its other visits allow",
+    )
+
+
+def test_a_tree_with_nothing_on_it_gets_no_forecast(counter, season):
+    for tree in ("T1", "T2", "T3"):
+        visit(counter, tree, {0: EARLY, 2: APPROACHING, 4: OPEN})
+    visit(counter, "bare", {4: (0, 0, 0)})
+    bare = season.status(day(4))[-1]
+    assert (bare.tree, bare.opens, bare.closes, bare.revisit_value) == ("bare", None, None, 0)
+
+
 def test_revisits_are_ranked_by_what_they_could_change(counter, season):
     visit(counter, "far", {0: (100, 0, 0)})
     visit(counter, "near", {0: (80, 20, 0)})
@@ -98,3 +120,11 @@ def test_hand_counts_alone_make_a_season(tmp_path):
         season.survey(tmp_path / "counts.csv")
         (tree,) = season.status("2027-04-03")
     assert (tree.tree, tree.state, tree.opens["likely"][:10]) == ("T1", "approaching", "2027-04-04")
+
+
+def test_a_report_draws_a_collected_tree_as_closed(counter, season, tmp_path):
+    visit(counter, "T1", {0: OPEN})
+    season.record_collection("T1", 1.5, day(0.1))
+    page = season.report(tmp_path / "report", at=day(0.2)).read_text()
+    assert f'<use href="#s{State.CLOSED.value}" x=' in page
+    assert "Collected<dd>04-01 11:24 · 1.5" in page

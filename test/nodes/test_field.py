@@ -1,4 +1,5 @@
 import json
+import math
 import signal
 import subprocess
 import sys
@@ -17,11 +18,13 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Imu, NavSatFix
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
+from gfm_ros.alerts.announcer import Announcer
 from gfm_ros.core.times import to_microseconds, utc_now
 from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.counting.recorder import Recorder
 from gfm_ros.io.config import load_crop
 from gfm_ros.io.images import encode_jpeg
+from gfm_ros.maturity.orchard import OrchardForecast
 from gfm_ros.nodes.messages import jpeg_image
 from gfm_ros.store.store import Store
 from ros_support import LATCHED
@@ -216,3 +219,16 @@ def test_each_node_may_be_killed_and_started_again(probe, bag, season, tmp_path)
     said = [(each.tree_id, each.kind) for each in probe.alerts]
     assert len(said) == len(set(said)) > 0
     assert gfm("notify", "--store", store, "--at", season.time(6, 3, 3).isoformat()).stdout == ""
+
+
+def test_an_alert_cut_off_by_a_crash_is_published_and_a_correction_withdraws_it(probe, live, store, counter):
+    Recorder(counter).record(seen((30, 70, 0), time=utc_now()))
+    # This stores the alert and never confirms it, as a node would that died before publishing.
+    Announcer(store).announce(OrchardForecast(counter, utc_now()).assess_all(utc_now()))
+    with live(role="ground", store=store.path):
+        probe.until(lambda: probe.alerts)
+        assert probe.until(probe.trees)["T1"].chance == probe.alerts[0].chance > 0.9
+    gfm("correct", "--store", store.path, "--photo", "a.jpg", "--exclude")
+    with live(role="ground", store=store.path):
+        probe.until(lambda: len(probe.alerts) > 1 and math.isnan(probe.trees()["T1"].chance))
+    assert [each.kind for each in probe.alerts] == [PollinationAlert.OPEN, PollinationAlert.WITHDRAWN]

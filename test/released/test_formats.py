@@ -11,6 +11,7 @@ import pytest
 
 from gfm_ros import Season
 from gfm_ros.detect.detector import Detector
+from gfm_ros.store.alerts import Subject
 from gfm_ros.store.store import Store
 from support import gfm, gradient, status
 
@@ -51,3 +52,18 @@ def test_a_checkpoint_and_an_export_of_format_1_give_what_they_gave(tmp_path):
     for path in (HERE / "model-1.onnx", tmp_path / "again.onnx"):
         logits, _ = Detector.load(path).head.run(gradient(64, 32))
         assert logits == pytest.approx(np.array(json.loads((HERE / "model-1.json").read_text())), abs=0.01)
+
+
+def test_what_format_2_had_announced_and_not_yet_sent_is_kept(tmp_path):
+    copy = Path(shutil.copy(HERE / "store-2.db", tmp_path))
+    with closing(sqlite3.connect(copy)) as database, database:
+        tree, time, text = database.execute(
+            "SELECT tree, time, text FROM alerts WHERE kind = 3 AND tree > ''"
+        ).fetchone()
+        database.execute("INSERT INTO alerts VALUES (?, 6, ?, 'Rain.', '')", [tree, time])
+        database.execute("INSERT INTO outbox (target, digest, title, body) VALUES ('chat', 0, 'act now', ?)", [text])
+    with closing(Store(copy)) as store:
+        (message,) = store.outbox.waiting("chat", digest=False)
+        alert = store.alerts.get(min(message.alerts))
+        assert (alert.subject, alert.state, alert.text, alert.delivered) == (Subject(tree), 3, text, True)
+        assert store.alerts.latest(Subject(tree, is_rain=True)).number in message.alerts
