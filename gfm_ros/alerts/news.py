@@ -85,5 +85,5 @@ def _no_longer_holds(status: Assessment, told: State, crop: Crop) -> bool:
     if told is State.CLOSED:
         return True
     reached = sum((status.shares or ())[crop.stages.index(crop.target) :])
-    could_be_soon = status.opens and status.opens.earliest - status.at <= 2 * timedelta(days=crop.notice_days)
+    could_be_soon = status.opens and status.opens.earliest - status.at <= timedelta(days=crop.notice_days)
     return reached < crop.approaching_from * crop.opens_at / 2 and not could_be_soon

@@ -15,7 +15,7 @@ from gfm_ros.core.observation import Observation
 from gfm_ros.core.progress import Progress
 from gfm_ros.core.times import in_zone, utc_now
 from gfm_ros.counting.count_tables import CountRow, read_count_rows, shipped_crop_in
-from gfm_ros.counting.hand_counts import record_counts
+from gfm_ros.counting.hand_counts import misdated, record_counts
 from gfm_ros.counting.recorder import Recorder
 from gfm_ros.detect.detector import Detector
 from gfm_ros.ingest.sources import Kind, kind_of, open_source
@@ -137,6 +137,12 @@ def run_survey(
         summary = "Frames: %d added, %d already in the season, %d unreadable."
         _LOG.info(summary, recorder.added, recorder.repeated, len(unreadable))
     notes = [f"{count} frames {note}." for note, count in recorder.notes.items()]
+    odd_rows = misdated(count_rows)
+    notes += [
+        f"{row.where} is dated far from the rest. If that is a slip, take it back with "
+        f"'gfm correct --tree {row.tree} --counted {row.time:%Y-%m-%d} --undo'."
+        for row in odd_rows
+    ]
     if recorder.zone_note:
         notes.append(recorder.zone_note)
     for note in notes:
@@ -146,7 +152,7 @@ def run_survey(
             f"{recorder.undated} frames carry no capture time and were left out. Say which day they are from, "
             "with --date YYYY-MM-DD."
         )
-    times = [in_zone(row.time, store.zone) for row in count_rows]
+    times = [in_zone(row.time, store.zone) for row in count_rows if row not in odd_rows]
     if recorder.latest:
         times.append(recorder.latest)
     if not times:

@@ -1,10 +1,12 @@
 """Enter counts that were made by hand in a season, as visits of their own."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gfm_ros.core.errors import ConfigError
 from gfm_ros.core.times import in_zone, to_timestamp
+from gfm_ros.counting.batch import outlying_days
 from gfm_ros.counting.count_tables import CountRow, by_tree_and_day
 from gfm_ros.store.hand_counts import HandCount
 from gfm_ros.store.store import Store
@@ -49,6 +51,12 @@ def record_counts(store: Store, rows: Sequence[CountRow]) -> CountsRecorded:
                 recorded.added += 1
             store.hand_counts.add(count)
     return recorded
+
+
+def misdated(rows: Sequence[CountRow]) -> list[CountRow]:
+    """Return the few rows that are dated far from the rest, as by a slip in the year."""
+    days = outlying_days(Counter(row.time.toordinal() for row in rows))
+    return [row for row in rows if row.time.toordinal() in days]
 
 
 def _as_listed(row: CountRow, namer: TreeNamer) -> CountRow:

@@ -97,7 +97,7 @@ class Monitor:
         for name in entry.trees:
             watches.setdefault(name, _Watch(entry.day, entry.time, entry.time)).last = entry.time
         if not self._live and latest:
-            self.now = max(self._start, latest)
+            updates += self._follow_replay(latest)
         if entry.previous_tree:
             updates += self._reread([entry.previous_tree])
         return updates
@@ -131,6 +131,13 @@ class Monitor:
     def revision(self) -> tuple[int, int]:
         """Return a value that changes when this monitor adds a frame, or another process writes to the store."""
         return self._counter.store.data_version(), self.recorder.added
+
+    def _follow_replay(self, latest: datetime) -> list[Update]:
+        """Keep time by the latest frame of this season. The store may hold a later season, or a wrongly dated photo."""
+        season = timedelta(days=self._counter.store.crop.season_days)
+        before = self.now
+        self.now = latest if self._start - latest > season else max(self._start, latest)
+        return self.reload() if before - self.now > season else []
 
     def _has_left(self, tree: str, watch: _Watch, entry: Entry) -> bool:
         if entry.day != watch.day or abs(entry.time - watch.first) >= self._dwell:

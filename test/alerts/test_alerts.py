@@ -103,7 +103,7 @@ def test_strawberries_stay_announced_until_picked_and_then_ripen_afresh(tmp_path
 
 
 def test_one_shoot_sends_nobody_out_and_the_true_opening_is_announced(grower):
-    assert "open" not in grower.visit({0: (9, 11, 0), 2: (196, 4, 0), 6: (150, 50, 0)})
+    assert grower.visit({0: (9, 11, 0), 2: (196, 4, 0), 6: (150, 50, 0)}) == ["approaching", "withdrawn", "approaching"]
     assert grower.visit({8: (70, 130, 0)}) == ["open"]
 
 

@@ -128,3 +128,21 @@ def test_a_report_draws_a_collected_tree_as_closed(counter, season, tmp_path):
     page = season.report(tmp_path / "report", at=day(0.2)).read_text()
     assert f'<use href="#s{State.CLOSED.value}" x=' in page
     assert "Collected<dd>04-01 11:24 · 1.5" in page
+
+
+def test_a_replay_is_not_judged_at_the_time_of_a_stored_photo_from_next_year(counter):
+    visit(counter, "T1", {365: EARLY})
+    monitor = Monitor(counter)
+    monitor.observe(seen(OPEN, "T1", day(0)))
+    assert monitor.finish()[-1].status.state is State.OPEN
+
+
+def test_a_slip_in_a_hand_counts_year_is_named_and_harms_nothing(season, tmp_path):
+    rows = [f"T{number},2027-04-01,30,70,0" for number in range(4)]
+    (tmp_path / "counts.csv").write_text(
+        "\n".join(["tree,date,immature,mature,overripe", *rows, "T0,2072-04-01,99,1,0"])
+    )
+    result = season.survey(tmp_path / "counts.csv")
+    assert result.latest.year == 2027
+    assert "counts.csv:6 is dated far from the rest" in result.notes[0]
+    assert {tree.status.state for tree in season.overview(day(1), until=day(36500)).trees} == {State.OPEN}
