@@ -5,7 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -77,6 +77,19 @@ class Runtime(ABC):
         """Return the outputs, which are valid until this thread's next call."""
 
 
+@cache
+def _openvino_core() -> Any:
+    """Return the one core of the process.
+
+    Each core's CPU plug-in gives its thread a stack for signal handlers, and puts the last one back when it goes. If
+    two go out of order, that stack has been freed, and the next Ctrl-C is a segmentation fault.
+    """
+    silence_openvino()
+    import openvino
+
+    return openvino.Core()
+
+
 class OpenVino(Runtime):
     """Compiles the network once for each shape of frame, since fixed shapes run faster."""
 
@@ -84,10 +97,7 @@ class OpenVino(Runtime):
 
     def __init__(self, file: ModelFile, device: str, *, throughput: bool) -> None:
         super().__init__(file, device, throughput=throughput)
-        silence_openvino()
-        import openvino
-
-        self._core = openvino.Core()
+        self._core = _openvino_core()
         try:
             self._model = self._core.read_model(file.data)
             shape = self._model.input().partial_shape

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -66,3 +69,19 @@ def test_a_truncated_model_is_an_error(tmp_path, backend, length):
     (tmp_path / "cut.onnx").write_bytes((shipped_folder("weights") / "strawberry.onnx").read_bytes()[:length])
     with pytest.raises(ModelError, match=r"cut\.onnx"):
         Detector.load(tmp_path / "cut.onnx", backend=backend)
+
+
+def test_a_signal_is_handled_after_two_detectors_have_gone_in_the_order_they_came():
+    program = """
+import gc, signal, numpy, gfm_ros
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+detectors = [gfm_ros.Detector.load("torreya-sim") for _ in range(2)]
+for index in range(2):
+    detectors[index](numpy.zeros((64, 64, 3), "uint8"))
+while detectors:
+    del detectors[0]
+    gc.collect()
+signal.raise_signal(signal.SIGINT)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "handled\n")
