@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
+from gfm_ros import Season
 from gfm_ros.counting.counter import ObjectCounter
 from gfm_ros.detect.detector import Detector
 from gfm_ros.io.config import load_crop
@@ -63,3 +64,9 @@ def store(tmp_path):
 @pytest.fixture
 def counter(store):
     return ObjectCounter(store)
+
+
+@pytest.fixture
+def orchard(store):
+    with Season(store.path) as season:
+        yield season

@@ -42,7 +42,7 @@ class Announcer:
         store = self._store
         store.reload_settings()
         self._weather = WeatherRecord(store)
-        blocks = {name: tree.block for name, tree in store.trees.all().items() if tree.block}
+        blocks = store.trees.blocks()
         self._blocks.reload(blocks, [*store.scenes.surveyed_trees(), *store.hand_counts.trees()])
 
     def announce(self, statuses: Iterable[Assessment], now: datetime | None = None) -> list[Alert]:

@@ -108,7 +108,7 @@ class Outbox:
 
     def _urgent_messages(self, items: list[UrgentItem], now: datetime) -> list[Message]:
         store, words = self._store, self._words
-        blocks = {name: tree.block for name, tree in store.trees.all().items() if tree.block}
+        blocks = store.trees.blocks()
         parts = urgent_parts(items, blocks, words)
         key = "urgent" if any(item.calls_for_action for item in items) else "urgent.update"
         title = words(key, crop=words.term(store.crop.name), time=f"{now:%m-%d %H:%M}")

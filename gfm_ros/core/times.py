@@ -9,6 +9,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from gfm_ros.core.errors import ConfigError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+DAY_S = 86_400
+YEAR = timedelta(days=365.2425)
+"""The calendar's mean, so that a date comes round again to within a day."""
 NOON = time(12)
 """The time of day given to evidence of which only the day is known."""
 _MICROSECOND = timedelta(microseconds=1)

@@ -6,13 +6,13 @@ from enum import IntEnum
 
 from gfm_ros.core.capture import Position
 from gfm_ros.core.crop import Crop
+from gfm_ros.core.times import DAY_S
 from gfm_ros.core.tree import Tree
 from gfm_ros.core.visit import Collection, Visit
 from gfm_ros.io.translations import Translator
 from gfm_ros.maturity.belief import Belief, Event, TimeRange
 from gfm_ros.maturity.cycles import Cycle
 
-_DAY_S = 86_400
 _PROBABLY_OPEN = 0.9
 """A tree that is this likely to be open, but only by a forecast that cannot be relied on, needs a look."""
 _PROBABLY_CLOSED = 0.25
@@ -114,7 +114,7 @@ def assess(history: History, crop: Crop, now: datetime, words: Translator) -> As
     fresh_until = _fresh_until(cycle, crop)
     state, reason = _state_from_visits(history, crop, time, fresh_until, words)
     chance = _chance_open(belief, time) if fresh_until else None
-    chance_within_a_day = _chance_open(belief, time, or_within_s=_DAY_S)
+    chance_within_a_day = _chance_open(belief, time, or_within_s=DAY_S)
     revisit = _contradiction(history, crop, words) or _doubt(state, chance, words)
     # The other trees say nothing about one on which there is nothing to ripen.
     is_bare = latest is not None and not cycle.visits and time - latest.time <= timedelta(days=crop.season_days)

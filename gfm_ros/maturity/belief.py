@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from gfm_ros.core.times import DAY_S
+
 LEVELS = (0.002, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.998)
 """The quantiles that describe a time. Between them, chances are right to about a point."""
 
-_DAY_S = 86_400
 _NEARLY_SURE = 0.9
 """A step is taken once it is likelier than not, and this sure by a day later, so that it is seldom a day early."""
-_EXTRAPOLATION_S = 0.75 * _DAY_S
+_EXTRAPOLATION_S = 0.75 * DAY_S
 """A step that lies farther than this past the last visit has not been seen at all, and hangs on that visit."""
-_FAR_TOO_SOON_S = 3 * _DAY_S
+_FAR_TOO_SOON_S = 3 * DAY_S
 _SURE = 0.98
 """Such a step must also be this sure by `_FAR_TOO_SOON_S` later, in case that visit showed another tree."""
 _CLEAR = 0.85
@@ -84,7 +85,7 @@ class Event:
             return True
         if self.thin or not (self.paced and self.range):
             return self.chance_by(self.seen) >= _CLEAR or (not self.thin and self.chance_by(seconds) >= _SURE)
-        if seconds < self.median or self.chance_by(seconds + _DAY_S) < _NEARLY_SURE:
+        if seconds < self.median or self.chance_by(seconds + DAY_S) < _NEARLY_SURE:
             return False
         return self.median - self.seen <= _EXTRAPOLATION_S or self.chance_by(seconds + _FAR_TOO_SOON_S) >= _SURE
 

@@ -9,6 +9,7 @@ from operator import attrgetter, mul
 from typing import NamedTuple
 
 from gfm_ros.core.crop import Crop
+from gfm_ros.core.times import YEAR
 from gfm_ros.core.visit import Visit
 
 MAX_EARLIER_SEASONS = 10
@@ -19,7 +20,6 @@ _OVER = 0.7
 """The progress of a tree that has about finished, and may well begin again while nobody is looking."""
 _SMALL_VISIT = 0.3
 """A visit with under this fraction of the last one's objects may show just one odd shoot."""
-_YEAR = timedelta(days=365.2425)
 _TIME = attrgetter("time")
 
 
@@ -48,12 +48,12 @@ def earlier_seasons(
     visits: Mapping[str, Sequence[Visit]], present: datetime, crop: Crop
 ) -> dict[int, dict[str, Cycle]]:
     """Return each tree's first flush around this time of earlier years, by how many years ago."""
-    reach = min(timedelta(days=crop.season_days), _YEAR / 2)
+    reach = min(timedelta(days=crop.season_days), YEAR / 2)
     start = present - timedelta(days=crop.season_days)
     older = {name: each for name, each in visits.items() if each and each[0].time <= start}
     seasons = {}
     for years in range(1, MAX_EARLIER_SEASONS + 1):
-        then = present - years * _YEAR
+        then = present - years * YEAR
         found = {name: visits_between(each, then - reach, min(then + reach, start)) for name, each in older.items()}
         if season := {name: flushes(each, crop)[0] for name, each in found.items() if each}:
             seasons[years] = season

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gfm_ros.maturity.grid import Array, Rows, normalised, product
+from gfm_ros.maturity.grid import Array, Rows, bayes, normalised, product
 
 _LOG_STEP = 0.16
 """Durations 17% apart, which is closer than one tree's visits can tell."""
@@ -60,10 +60,10 @@ def learn_durations(likelihoods: Array, assumed_days: float) -> Durations:
     candidates = normalised(student(scores, _TREE_TAILS))
     log_fits = np.log(product(candidates, normalised(likelihoods).T)).sum(axis=-1)
     prior = student((_LOG_MEDIANS - np.log(assumed_days)) / _ASSUMED_LOG_ERROR, _ASSUMED_TAILS)[:, None] * _SPREAD_PRIOR
-    posterior = _posterior(prior, log_fits)
+    posterior = bayes(prior, log_fits)
 
     # The distribution is then the prior of these same trees, so on average one tree's evidence is left out of it.
-    chances = np.tensordot(_posterior(prior, log_fits * share_of_others(len(likelihoods))), candidates, 2)
+    chances = np.tensordot(bayes(prior, log_fits * share_of_others(len(likelihoods))), candidates, 2)
     found = np.tensordot(posterior, candidates, 2)
     cells = np.flatnonzero(np.maximum(chances / chances.max(), found / found.max()) >= _NEGLIGIBLE)
     medians = posterior.sum(axis=1)
@@ -86,8 +86,3 @@ def share_of_others(trees: int) -> float:
 def student(scores: Array, degrees_of_freedom: float) -> Array:
     """Return the density of Student's distribution, up to a constant factor."""
     return (1 + scores**2 / degrees_of_freedom) ** (-(degrees_of_freedom + 1) / 2)
-
-
-def _posterior(prior: Array, log_fits: Array) -> Array:
-    posterior = prior * np.exp(log_fits - log_fits.max())
-    return posterior / posterior.sum()

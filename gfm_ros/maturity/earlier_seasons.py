@@ -6,13 +6,12 @@ a month before its usual date. Its need is fitted with a delay for each season, 
 
 import numpy as np
 
+from gfm_ros.core.times import DAY_S, YEAR
 from gfm_ros.maturity.grid import Array, Rows
 from gfm_ros.maturity.timing import FIRST_SEASON, Expectation, Spreads
 from gfm_ros.weather.thermal_time import ThermalTime
 
-YEAR_S = 365.2425 * 86_400
-
-_WARMING_S = 30 * 86_400
+_WARMING_S = 30 * DAY_S
 """Warmth counts from this long before a tree's usual date. Earlier warmth told little in real budbreak records."""
 _FITTING_ROUNDS = 5
 """Of alternating means, which are exact in one if every tree was seen in every season."""
@@ -39,7 +38,7 @@ def expect_from_seasons(openings: Array, years_ago: Rows, blocks: Rows, clock: T
     """
     known = np.isfinite(openings)
     seasons_seen = known.sum(axis=0)
-    shifts_s = YEAR_S * years_ago[:, None]
+    shifts_s = YEAR.total_seconds() * years_ago[:, None]
     own_dates = _mean(clock.seconds(openings) + shifts_s, axis=0)
     starts = np.where(known.any(axis=0), own_dates, _block_means(own_dates, blocks)) - _WARMING_S
     needs = openings - clock.days(starts - shifts_s)

@@ -26,6 +26,12 @@ def normalised(weights: Array) -> Array:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
+def bayes(prior: Array | float, log_likelihoods: Array) -> Array:
+    """Return the posterior over all the elements of an array."""
+    posterior = prior * np.exp(log_likelihoods - log_likelihoods.max())
+    return posterior / posterior.sum()
+
+
 def product(rows: Array, matrix: Array) -> Array:
     """Return `rows @ matrix` without BLAS, whose threads make such small products five times slower on a busy CPU."""
     return np.einsum("...i,ij->...j", rows, np.ascontiguousarray(matrix, rows.dtype))

@@ -70,7 +70,7 @@ def learn_crossing(readings: Readings, present: int, level: float, assumed_days:
         fits = crossing.fits(ripening.readings, every_duration, DAYS, any_time)
         return replace(crossing, durations=learn_durations(fits, assumed_days))
 
-    # A second round of these changes forecasts by minutes.
+    # One round of these is enough: a second did not lower the error in simulated seasons.
     crossing = _with_shape(with_durations(crossing), ripening, any_time)
     return with_durations(_with_dispersion(crossing, any_trees, _pooled_priors(crossing, any_trees)))
 

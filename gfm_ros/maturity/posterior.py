@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from gfm_ros.core.times import DAY_S
 from gfm_ros.maturity import grid
 from gfm_ros.maturity.belief import LEVELS, Event, TimeRange
 from gfm_ros.maturity.crossing import Crossing, Evidence
@@ -23,7 +24,6 @@ _PLANNING_DAYS = 10.0
 """The likely time is the median when an outcome counts for 1/e as much with each such period after the last visit.
 A forecast that is late loses the crop, where one that is early is put right by the next visit."""
 
-_DAY_S = 86_400
 _SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 _EARLIEST, _MEDIAN, _LATEST = (LEVELS.index(level) for level in (0.1, 0.5, 0.9))
 
@@ -54,7 +54,7 @@ class Posterior:
         seen = np.where(np.isfinite(self.last_visits), clock.seconds(self.last_visits), np.inf)
         likely = _time_to_plan_for(seconds, seen).clip(earliest, latest)
         bounds = 60 * (np.column_stack([earliest, likely, latest]) / 60).round()
-        useful = informed & (latest - earliest <= MAX_RANGE_DAYS * _DAY_S)
+        useful = informed & (latest - earliest <= MAX_RANGE_DAYS * DAY_S)
         ranges = [
             TimeRange(*[datetime.fromtimestamp(time, zone) for time in times]) if has_range else None
             for times, has_range in zip(bounds.tolist(), useful.tolist(), strict=True)
@@ -82,7 +82,7 @@ def summarise(masses: Array, evidence: Evidence, readings: Readings, crossing: C
 def _time_to_plan_for(quantiles: Array, last_visits: Array) -> Array:
     """Return the weighted median of each row of Unix times. It is the plain median if the range is narrow or past."""
     middles = (quantiles[:, :-1] + quantiles[:, 1:]) / 2
-    days_ahead = np.maximum(middles - last_visits[:, None], 0) / _DAY_S
+    days_ahead = np.maximum(middles - last_visits[:, None], 0) / DAY_S
     weights = grid.normalised(np.diff(LEVELS) * np.exp((days_ahead[:, :1] - days_ahead) / _PLANNING_DAYS))
     parts_passed = (0.5 - np.cumsum(weights, axis=1) + weights) / np.maximum(weights, np.finfo(float).tiny)
     return quantiles[:, 0] + (parts_passed.clip(0, 1) * np.diff(quantiles, axis=1)).sum(axis=1)

@@ -119,8 +119,7 @@ def _learn_spreads(by_delay: Array, expected: Expectation, blocks: Rows) -> tupl
     log_trees, log_blocks = np.log(_TREE_SPREADS_DAYS), np.log(_BLOCK_SPREADS_DAYS)
     log_fits -= ((log_trees[:, None] - np.log(spreads.tree)) / spreads.log_error) ** 2 / 2
     log_fits -= ((log_blocks - np.log(spreads.block)) / (2 * spreads.log_error)) ** 2 / 2
-    posterior = np.exp(log_fits - log_fits.max())
-    posterior /= posterior.sum()
+    posterior = grid.bayes(1.0, log_fits)
     return float(np.exp(posterior.sum(axis=1) @ log_trees)), float(np.exp(posterior.sum(axis=0) @ log_blocks))
 
 

@@ -24,6 +24,11 @@ class TreeTable:
             trees[name] = Tree(position, block, radius, height, json.loads(attributes))
         return trees
 
+    def blocks(self) -> dict[str, str]:
+        """Return the block of each tree that has one."""
+        rows = self._database.rows("SELECT tree, block FROM trees WHERE block > ''")
+        return {row["tree"]: row["block"] for row in rows}
+
     def replace(self, trees: TreeList) -> None:
         """Store a list in place of the one before."""
         with self._database.transaction(write=True) as sql:

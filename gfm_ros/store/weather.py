@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime, timezone, tzinfo
+from datetime import date, datetime, tzinfo
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gfm_ros.core.times import to_microseconds
+from gfm_ros.core.times import to_microseconds, to_timestamp
 from gfm_ros.core.weather import Hour
 from gfm_ros.store.database import Database
 
@@ -76,4 +76,4 @@ class WeatherTable:
 
 
 def _wall_clock(time: datetime, zone: tzinfo | None) -> int | None:
-    return to_microseconds(time.astimezone(zone).replace(tzinfo=timezone.utc)) if zone else None
+    return to_timestamp(time.astimezone(zone).replace(tzinfo=None), zone).wall_clock if zone else None

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from gfm_ros.core.times import DAY_S
+
 Array = NDArray[np.floating]
 
-_DAY_S = 86_400
 _MIN_READINGS = 48
 """Two days of hourly temperatures. Fewer say too little about the average, so calendar days are used."""
-_MAX_GAP_S = _DAY_S
+_MAX_GAP_S = DAY_S
 """Temperatures are interpolated across a gap up to this long. A longer gap counts as average weather."""
 _MIN_RATE = 0.1
 """Thermal time runs at no less than this share of its average rate, so that it always rises and can be inverted."""
 _RECENT_READINGS = 7 * 24
 """After the record, thermal time first goes on at the mean rate of these last readings."""
-_PERSISTENCE_S = 7 * _DAY_S
+_PERSISTENCE_S = 7 * DAY_S
 """It does so for this long, which is about how long a spell of weather lasts, and then at the average rate."""
 _HORIZON_S = 2e10
 """How far it is extrapolated: centuries, since `np.interp` is constant beyond its last point."""
@@ -43,7 +44,7 @@ class ThermalTime:
     ) -> None:
         # The conversion is piecewise linear through these points. It starts as one straight line.
         self._seconds: Array = np.array([-_HORIZON_S, _HORIZON_S])
-        self._days = self._seconds / _DAY_S
+        self._days = self._seconds / DAY_S
         if seconds is None or temperatures is None:
             return
         known = np.isfinite(temperatures)
@@ -58,7 +59,7 @@ class ThermalTime:
         between = np.where(np.diff(seconds) > _MAX_GAP_S, 1, (rates[:-1] + rates[1:]) / 2)
         self._seconds = np.concatenate([[-_HORIZON_S], seconds, [seconds[-1] + _PERSISTENCE_S, _HORIZON_S]])
         all_rates = np.concatenate([[1], between, [rates[-_RECENT_READINGS:].mean(), 1]])
-        self._days = np.cumsum(np.append(-_HORIZON_S, all_rates * np.diff(self._seconds))) / _DAY_S
+        self._days = np.cumsum(np.append(-_HORIZON_S, all_rates * np.diff(self._seconds))) / DAY_S
 
     def days(self, seconds: Array) -> Array:
         """Convert Unix times to thermal days, in an array of any shape."""

@@ -23,12 +23,6 @@ def table(tmp_path):
     return write
 
 
-@pytest.fixture
-def orchard(store):
-    with Season(store.path) as season:
-        yield season
-
-
 def test_hand_counts_are_visits_of_their_own_in_time_order(orchard, table, store, counter):
     Recorder(counter).record_all([seen((5, 0, 0), time=day(0)), seen((0, 5, 0), time=day(2))])
     result = orchard.survey(table("T1,2027-04-01,30,10,0", "T2,2027-04-05 15:30,1,2,0"))

@@ -52,12 +52,6 @@ def lines(tmp_path):
     return write
 
 
-@pytest.fixture
-def orchard(store):
-    with Season(store.path) as season:
-        yield season
-
-
 def counts(season):
     assert len(season.objects()) == sum(row["found"] for row in season.visits())
     return {row["date"]: row["found"] for row in season.visits()}
